@@ -1,0 +1,1 @@
+"""Argument parsing and printing. A command imports its work only when it runs."""

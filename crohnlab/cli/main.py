@@ -1,0 +1,64 @@
+"""The command line: parse, run one verb, print its result or one clear error."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+
+from crohnlab import __version__
+from crohnlab.cli import data_verbs, evaluation_verbs, sweep_verbs, training_verbs
+from crohnlab.cli.verbs import Verbs
+from crohnlab.errors import UserError
+from crohnlab.files.atomic import to_json
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="crohnlab",
+        description="Train and check capsule-endoscopy models for Crohn's disease.",
+        epilog="Research software, not a medical device. Try: crohnlab VERB --help",
+    )
+    parser.add_argument("--version", action="version", version=f"crohnlab {__version__}")
+    verbs = Verbs(parser)
+    for module in (training_verbs, evaluation_verbs, data_verbs, sweep_verbs):
+        module.register(verbs)
+    return parser
+
+
+def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    parser = build_parser()
+    arguments, rest = parser.parse_known_args(argv)
+    # argparse alone would refuse settings on both sides of an option.
+    if rest and ("overrides" not in arguments or any(word.startswith("-") for word in rest)):
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    if rest:
+        arguments.overrides += rest
+    return arguments
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parse(argv)
+    log = logging.getLogger("crohnlab")
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    try:
+        with redirect_stdout(sys.stderr):  # libraries print, and stdout is for the result alone
+            result = arguments.run(arguments)
+    except UserError as error:
+        return _fail(str(error))
+    except OSError as error:
+        if error.errno is None:
+            raise
+        where = f"{error.filename}: " if error.filename else ""
+        return _fail(f"{where}{error.strerror}. Check the path, its permissions and free space.")
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command to continue.", file=sys.stderr)
+        return 130
+    print(to_json(result.data) if arguments.json else result.text())
+    return result.status
+
+
+def _fail(message: str) -> int:
+    print(f"crohnlab: error: {message}", file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""The experiment schema, and loading it from YAML and overrides."""

@@ -1,0 +1,69 @@
+"""What the types alone cannot check, before any work starts."""
+
+from operator import attrgetter
+from typing import Any
+
+from crohnlab.config.schema import Config
+from crohnlab.errors import UserError, suggestion
+
+RANGES = {
+    "seed": (0, 2**32 - 1),
+    "data.split_seed": (0, 2**32 - 1),
+    "data.n_folds": (2, 1000),
+    "data.validation": (0, 0.4),
+    "data.holdout": (0, 0.5),
+    "data.size": (16, 4096),
+    "data.batch_size": (2, 65536),
+    "data.workers": (0, 256),
+    "data.cache_gb": (0, 1e6),
+    "augment.colour": (0, 1),
+    "model.dropout": (0, 0.99),
+    "optim.lr": (1e-12, 1e38),
+    "optim.weight_decay": (0, 1e3),
+    "optim.label_smoothing": (0, 0.99),
+    "optim.patience": (1, 1e6),
+    "trainer.max_epochs": (1, 1e6),
+    "trainer.limit_train_batches": (1e-9, 1e9),
+    "trainer.limit_val_batches": (1e-9, 1e9),
+    "trainer.accumulate_grad_batches": (1, 1e6),
+    "trainer.gradient_clip_val": (0, 1e9),
+    "trainer.log_every_n_steps": (1, 1e9),
+    "evaluation.threshold": (0, 1),
+    "evaluation.sensitivity": (0.01, 1),
+}
+CHOICES = {
+    "trainer.precision": ("auto", "32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed"),
+    "trainer.accelerator": ("auto", "cpu", "gpu", "cuda", "mps"),
+}
+
+
+def check_range(name: str, value: Any, low: float, high: float) -> None:
+    if value is not None and not (isinstance(value, int | float) and low <= value <= high):
+        raise UserError(f"{name} is {value}. Give a number from {low:,.10g} to {high:,.10g}.")
+
+
+def check_config(config: Config) -> None:
+    for key, (low, high) in RANGES.items():
+        check_range(key, attrgetter(key)(config), low, high)
+    for key, choices in CHOICES.items():
+        if (value := attrgetter(key)(config)) not in choices:
+            raise UserError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
+    data = config.data
+    if data.root is None and data.manifest is None:
+        raise UserError("No data was given. Add data.root=FOLDER to the command.")
+    for fold in data.folds or ():
+        # Official folds come from the data, which has not been read yet.
+        if fold < 1 or (data.split == "grouped" and fold > data.n_folds):
+            raise UserError(
+                f"data.folds: fold {fold} does not exist. Folds go from 1 to {data.n_folds}."
+            )
+    if config.optim.patience and not data.validation:
+        raise UserError(
+            "optim.patience stops on validation results, but data.validation is 0. "
+            "Set data.validation=0.1, or optim.patience=null."
+        )
+    if config.optim.patience and config.optim.schedule == "one-cycle":
+        raise UserError(
+            "optim.patience would cut the one-cycle schedule short. "
+            "Set optim.schedule=constant, or optim.patience=null."
+        )

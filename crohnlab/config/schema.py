@@ -1,0 +1,132 @@
+"""Every setting of an experiment, with its default. docs/configuration.md explains them."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass
+class DataConfig:
+    root: str | None = None
+    manifest: str | None = None
+    readings: str | None = None
+    labels: str = "label"
+    keep_inconclusive: bool = False
+    classes: list[str] | None = None
+    negative: str | None = None
+    task: Literal["multiclass", "binary"] = "multiclass"
+    split: Literal["grouped", "official"] = "grouped"
+    split_seed: int = 0
+    n_folds: int = 5
+    folds: list[int] | None = None
+    validation: float = 0.1
+    holdout: float = 0.0
+    size: int = 224
+    batch_size: int = 32
+    workers: int | None = None
+    cache_dir: str | None = None
+    cache_gb: float = 20.0
+
+
+@dataclass
+class AugmentConfig:
+    dihedral: bool = True
+    rotate: bool = False
+    colour: float = 0.0
+
+
+@dataclass
+class ModelConfig:
+    name: str = "resnet34.tv_in1k"
+    pretrained: bool = True
+    dropout: float = 0.0
+    compile: bool | None = None
+
+
+@dataclass
+class OptimConfig:
+    name: Literal["adamw", "sgd"] = "adamw"
+    lr: float = 1e-4
+    weight_decay: float = 0.01
+    schedule: Literal["constant", "one-cycle"] = "constant"
+    label_smoothing: float = 0.0
+    monitor: Literal["loss", "accuracy"] = "loss"
+    patience: int | None = None
+
+
+@dataclass
+class TrainerConfig:
+    """Arguments of Lightning's Trainer. `Any` marks those that take several types."""
+
+    max_epochs: int = 30
+    accelerator: str = "auto"
+    devices: Any = 1
+    precision: str = "auto"
+    accumulate_grad_batches: int = 1
+    gradient_clip_val: float | None = None
+    limit_train_batches: Any = None
+    limit_val_batches: Any = None
+    num_sanity_val_steps: int = 0
+    deterministic: bool = True
+    log_every_n_steps: int = 10
+    enable_progress_bar: bool = True
+    enable_model_summary: bool = False
+    profiler: Literal["simple", "advanced", "pytorch"] | None = None
+
+
+@dataclass
+class EvaluationConfig:
+    dihedral: bool = False
+    rule: Literal["threshold", "top-class"] = "threshold"
+    threshold: float = 0.5
+    sensitivity: float = 0.95
+
+
+@dataclass
+class WandbConfig:
+    mode: Literal["offline", "online", "disabled"] | None = None
+    project: str = "crohnlab"
+    entity: str | None = None
+    group: str | None = None
+    images: bool = False
+
+
+@dataclass
+class Config:
+    out: str = "runs/experiment"
+    seed: int = 0
+    data: DataConfig = field(default_factory=DataConfig)
+    augment: AugmentConfig = field(default_factory=AugmentConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    optim: OptimConfig = field(default_factory=OptimConfig)
+    trainer: TrainerConfig = field(default_factory=TrainerConfig)
+    evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+    wandb: WandbConfig = field(default_factory=WandbConfig)
+
+
+PATH_KEYS = ("out", "data.root", "data.manifest", "data.readings", "data.cache_dir")
+
+# These say where and how fast a run goes, or how its predictions are scored afterwards, so they
+# may change between resumptions. The data's fingerprint stands in for its paths.
+RESUMABLE_KEYS = (
+    *PATH_KEYS,
+    "data.folds",
+    "data.workers",
+    "data.cache_gb",
+    "model.compile",
+    "trainer.accelerator",
+    "trainer.precision",
+    "trainer.deterministic",
+    "trainer.num_sanity_val_steps",
+    "trainer.log_every_n_steps",
+    "trainer.enable_progress_bar",
+    "trainer.enable_model_summary",
+    "trainer.profiler",
+    "evaluation.rule",
+    "evaluation.threshold",
+    "evaluation.sensitivity",
+    "wandb.mode",
+    "wandb.project",
+    "wandb.entity",
+    "wandb.group",
+    "wandb.images",
+)

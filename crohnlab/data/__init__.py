@@ -1,0 +1,1 @@
+"""Data sets, labels, groups, folds and leakage checks."""

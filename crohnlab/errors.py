@@ -1,0 +1,22 @@
+"""The error for mistakes that a user can put right, and helpers to word it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """Names the file or key, the cause and the remedy. The command line prints it and exits 2."""
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def suggestion(typed: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the closest choice, or else lists them."""
+    by_lower_case = {choice.lower(): choice for choice in choices}
+    if closest := get_close_matches(typed.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[closest[0]]}'?"
+    return f"Choose from: {listed(by_lower_case.values(), most=20)}."

@@ -1,0 +1,1 @@
+"""Saved predictions to metrics and comparisons."""

@@ -1,0 +1,89 @@
+"""Tables and figures, independent of where they are shown."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+UNDEFINED = "undefined"
+
+
+def _is_defined(value: float | None) -> bool:
+    return value is not None and math.isfinite(value)
+
+
+@dataclass
+class Number:
+    """A figure, with or without an interval. CSV keeps its parts as numbers."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    style: str = ".3f"
+
+    def __str__(self) -> str:
+        if not _is_defined(self.value):
+            return UNDEFINED
+        text = format(self.value, self.style)
+        if _is_defined(self.low):
+            return f"{text} ({self.low:{self.style}} to {self.high:{self.style}})"
+        return text
+
+
+def number(
+    estimate: Mapping[str, float] | float | None, style: str = ".3f", scale: float = 1
+) -> Number:
+    parts = (
+        [estimate[key] for key in ("value", "low", "high")]
+        if isinstance(estimate, Mapping)
+        else [estimate]
+    )
+    value, low, high = [*(None if part is None else scale * part for part in parts), None, None][:3]
+    return Number(value, low, high, style)
+
+
+def percent(estimate: Mapping[str, float] | float | None) -> Number:
+    return number(estimate, ".1f", 100)
+
+
+def count(value: int) -> Number:
+    return Number(value, style=",d")
+
+
+def p_value(p: float | None) -> Number:
+    return Number(p, style=".2g")
+
+
+Cell = str | Number
+
+
+@dataclass
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    note: str = ""
+
+
+@dataclass
+class Figure:
+    title: str
+    content: bytes
+    media_type: str = "image/svg+xml"
+    note: str = ""
+    wide: bool = False
+
+
+@dataclass
+class Notes:
+    """Caveats that a reader must not miss."""
+
+    lines: Sequence[str]
+
+
+Block = str | Table | Figure | Notes
+
+
+@dataclass
+class Section:
+    title: str
+    blocks: list[Block] = field(default_factory=list)

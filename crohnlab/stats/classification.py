@@ -1,0 +1,68 @@
+"""Classification metrics, each with its value without every group."""
+
+import numpy as np
+
+from crohnlab.stats.jackknife import Resampled, average, mean_of
+from crohnlab.stats.roc import auroc
+
+
+def decision_metrics(
+    positive: np.ndarray, flagged: np.ndarray, codes: np.ndarray
+) -> dict[str, Resampled]:
+    right = positive == flagged
+    sensitivity, specificity = mean_of(codes, right, positive), mean_of(codes, right, ~positive)
+    metrics = {
+        "accuracy": mean_of(codes, right),
+        "sensitivity": sensitivity,
+        "specificity": specificity,
+        "f1": mean_of(codes, right, positive.astype(int) + flagged),
+        "balanced_accuracy": average([sensitivity, specificity]),
+        "precision": mean_of(codes, right, flagged),
+    }
+    for name in ("f1", "precision"):  # false alarms in many groups do not make a class common
+        metrics[name].groups = min(metrics[name].groups, sensitivity.groups)
+    if not positive.any():
+        metrics["f1"].values[:] = np.nan
+    return metrics
+
+
+def binary_metrics(
+    positive: np.ndarray, flagged: np.ndarray, scores: np.ndarray, codes: np.ndarray
+) -> dict[str, Resampled]:
+    """`scores` is the probability of being positive."""
+    return decision_metrics(positive, flagged, codes) | {
+        "auroc": auroc(positive, scores, codes),
+        "brier": mean_of(codes, (scores - positive) ** 2),
+    }
+
+
+def class_metrics(
+    truth: np.ndarray, probabilities: np.ndarray, codes: np.ndarray
+) -> list[dict[str, Resampled]]:
+    """Each class against the rest, deciding by the top class."""
+    top = probabilities.argmax(axis=1)
+    return [
+        binary_metrics(truth == index, top == index, scores, codes)
+        for index, scores in enumerate(probabilities.T)
+    ]
+
+
+def multiclass_metrics(
+    truth: np.ndarray,
+    probabilities: np.ndarray,
+    codes: np.ndarray,
+    by_class: list[dict[str, Resampled]],
+) -> dict[str, Resampled]:
+    """Macro means go over the classes that occur: an absent class has no score, not a zero."""
+    present = [by_class[index] for index in np.unique(truth)]
+    return {
+        "accuracy": mean_of(codes, probabilities.argmax(axis=1) == truth),
+        "balanced_accuracy": average([metrics["sensitivity"] for metrics in present]),
+        "macro_f1": average([metrics["f1"] for metrics in present]),
+        "macro_auroc": average([metrics["auroc"] for metrics in present]),
+    }
+
+
+def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """Rows are the true classes."""
+    return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)

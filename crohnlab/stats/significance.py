@@ -1,0 +1,23 @@
+"""McNemar's test and Holm's correction. statsmodels has both, but takes a second to import."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import special
+
+
+def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> dict[str, float]:
+    """The exact, two-sided test."""
+    only_first = int((first_right & ~second_right).sum())
+    only_second = int((~first_right & second_right).sum())
+    p = min(1.0, 2 * special.bdtr(min(only_first, only_second), only_first + only_second, 0.5))
+    return {"only_first_right": only_first, "only_second_right": only_second, "p": float(p)}
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    """Adjusted p-values. An undefined one stays so, and does not count as a test."""
+    p = np.asarray(p_values, dtype=float)
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return adjusted

@@ -1,0 +1,98 @@
+"""The classification objective."""
+
+from typing import Any
+
+import lightning as L
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+from torchmetrics import MetricCollection
+from torchmetrics.classification import MulticlassAccuracy
+
+from crohnlab.config.schema import OptimConfig
+from crohnlab.errors import UserError
+from crohnlab.models.classifier import Classifier
+from crohnlab.training.datamodule import Batch
+from crohnlab.training.seeding import Stream, derive_seed
+
+WARM_UP_SHARE = 0.2
+
+
+class Classification(L.LightningModule):
+    def __init__(
+        self, network: Classifier, optim: OptimConfig, seed: tuple[int, int], compiled: bool = False
+    ) -> None:
+        super().__init__()
+        self.network, self.optim, self.seed, self.compiled = network, optim, seed, compiled
+        accuracy = MulticlassAccuracy(
+            len(network.spec.classes), average="micro", validate_args=False
+        )
+        metrics = MetricCollection({"accuracy": accuracy})
+        self.metrics = nn.ModuleDict(
+            {f"{stage}_": metrics.clone(prefix=f"{stage}_") for stage in ("train", "val", "test")}
+        )
+
+    def setup(self, stage: str) -> None:
+        self._training_pass = (
+            torch.compile(self.network.forward) if self.compiled else self.network.forward
+        )
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        # Checkpoints hold no random state, so dropout must not depend on what ran before.
+        position = (*self.seed, self.current_epoch, index, self.global_rank)
+        torch.manual_seed(derive_seed(Stream.STEP, *position))
+        return self._score("train", self._training_pass(batch.frames), batch.targets)
+
+    def validation_step(self, batch: Batch) -> None:
+        self._score("val", self.network(batch.frames), batch.targets)
+
+    def test_step(self, batch: Batch) -> None:
+        self._score("test", self.network(batch.frames), batch.targets)
+
+    def _score(self, stage: str, logits: Tensor, targets: Tensor) -> Tensor:
+        smoothing = self.optim.label_smoothing if stage == "train" else 0.0
+        loss = F.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
+        # A GPU would have to wait for this answer, so there it is asked only after each epoch.
+        if loss.is_cpu and not loss.isfinite():
+            raise diverged(self.seed[1], self.current_epoch + 1)
+        metrics: Any = self.metrics[f"{stage}_"]
+        metrics.update(logits.argmax(dim=1), targets.argmax(dim=1))
+        options: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": len(targets)}
+        self.log(f"{stage}_loss", loss, sync_dist=True, **options)
+        self.log_dict(metrics, **options)
+        return loss
+
+    def configure_optimizers(self) -> Any:
+        parameters = list(self.network.parameters())
+        groups = [
+            {"params": [weights for weights in parameters if weights.ndim > 1]},
+            {"params": [scales for scales in parameters if scales.ndim <= 1], "weight_decay": 0.0},
+        ]
+        # Lightning cannot clip the gradients that a fused optimiser unscales by itself.
+        fused = not (self.trainer.gradient_clip_val and self.trainer.precision != "32-true")
+        options: dict[str, Any] = {
+            "lr": self.optim.lr,
+            "weight_decay": self.optim.weight_decay,
+            "fused": fused,
+        }
+        optimizer = (
+            torch.optim.AdamW(groups, **options)
+            if self.optim.name == "adamw"
+            else torch.optim.SGD(groups, momentum=0.9, **options)
+        )
+        if self.optim.schedule == "constant":
+            return optimizer
+        # Below ten steps the warm-up would be under two, and OneCycleLR would divide by zero.
+        steps = max(10, int(self.trainer.estimated_stepping_batches))
+        schedule = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, self.optim.lr, total_steps=steps, pct_start=WARM_UP_SHARE
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+def diverged(fold: int, epoch: int) -> UserError:
+    return UserError(
+        f"Fold {fold}, epoch {epoch}: the loss is NaN or infinite, so training stopped. Finished "
+        "folds and the last good checkpoint are kept. Resume with trainer.precision=32, or start "
+        "a new run with a lower optim.lr."
+    )

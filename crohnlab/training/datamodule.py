@@ -1,0 +1,118 @@
+"""One fold's frames as Lightning data loaders."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import albumentations as A
+import cv2
+import lightning as L
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, Sampler
+
+from crohnlab.config.schema import AugmentConfig, Config
+from crohnlab.data.cache import FrameCache
+from crohnlab.data.splits import FoldRows
+from crohnlab.models.hardware import choose_workers
+from crohnlab.training.seeding import Stream, derive_seed
+
+
+class Batch(NamedTuple):
+    frames: Tensor  # uint8 (N, H, W, 3)
+    targets: Tensor  # (N, classes), each row summing to 1
+
+
+def build_augmentation(augment: AugmentConfig) -> A.Compose:
+    steps: list[A.BasicTransform] = []
+    if augment.dihedral:
+        steps.append(A.D4(p=1))
+    if augment.rotate:
+        steps.append(A.Rotate(limit=(-45, 45), border_mode=cv2.BORDER_CONSTANT, p=1))
+    if strength := augment.colour:
+        # Redness is a sign of disease, so hue moves far less than the rest.
+        steps.append(A.ColorJitter(strength, strength, strength, strength / 10, p=1))
+    return A.Compose(steps, strict=True)
+
+
+class Frames(Dataset[Batch]):
+    """Indexed by (row, epoch). The epoch travels with the index to reach persistent workers."""
+
+    def __init__(self, cache: FrameCache, targets: np.ndarray, config: Config) -> None:
+        self.cache, self.targets, self.seed = cache, targets, config.seed
+        self.augmentation = build_augmentation(config.augment)
+
+    def __getitem__(self, key: tuple[int, int | None]) -> Batch:
+        row, epoch = key
+        frame = self.cache[row]
+        if epoch is not None:
+            seed = derive_seed(Stream.AUGMENTATION, self.seed, epoch, row)
+            self.augmentation.set_random_seed(seed)
+            frame = self.augmentation(image=frame)["image"]
+        return Batch(torch.from_numpy(frame.copy()), torch.from_numpy(self.targets[row]))
+
+
+class ShuffledBatches(Sampler[list[tuple[int, int]]]):
+    """This process's batches for the trainer's current epoch. They differ in size by at most one
+    frame, since a tiny last batch would upset batch norm, and every frame is seen once."""
+
+    def __init__(
+        self, rows: np.ndarray, size: int, seed: tuple[int, int], trainer: L.Trainer
+    ) -> None:
+        self.rows, self.seed, self.trainer = rows, seed, trainer
+        per_process = len(rows) // trainer.world_size
+        self.count = max(1, min(-(-per_process // size), per_process // 2))
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[list[tuple[int, int]]]:
+        epoch = self.trainer.current_epoch
+        order = np.random.default_rng(derive_seed(Stream.ORDER, *self.seed, epoch))
+        own = order.permutation(self.rows)[self.trainer.global_rank :: self.trainer.world_size]
+        for batch in np.array_split(own, self.count):
+            yield [(row, epoch) for row in batch.tolist()]
+
+
+def _start_worker(_: int) -> None:
+    cv2.setNumThreads(0)
+
+
+class FoldDataModule(L.LightningDataModule):
+    def __init__(
+        self, cache: FrameCache, targets: np.ndarray, rows: FoldRows, fold: int, config: Config
+    ) -> None:
+        super().__init__()
+        self.frames = Frames(cache, targets, config)
+        self.rows, self.fold, self.config = rows, fold, config
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        assert self.trainer is not None
+        seed = (self.config.seed, self.fold)
+        size = self.config.data.batch_size
+        return self._loader(ShuffledBatches(self.rows.train, size, seed, self.trainer))
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._whole(self.rows.validation)
+
+    def test_dataloader(self) -> DataLoader[Batch]:
+        return self._whole(self.rows.test)
+
+    def _whole(self, rows: np.ndarray) -> DataLoader[Batch]:
+        """Every process scores every frame: sharding would pad the set with repeats."""
+        size = self.config.data.batch_size
+        keys = [(row, None) for row in rows.tolist()]
+        return self._loader([keys[start : start + size] for start in range(0, len(keys), size)])
+
+    def _loader(self, batches: ShuffledBatches | list[list[tuple[int, None]]]) -> DataLoader[Batch]:
+        device = self.trainer.strategy.root_device if self.trainer else torch.device("cpu")
+        workers = choose_workers(self.config.data.workers, device)
+        return DataLoader(
+            self.frames,
+            batch_sampler=batches,
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            worker_init_fn=_start_worker,
+            pin_memory=device.type == "cuda",
+            generator=torch.Generator(),  # or else each pass would draw from the global one
+        )

@@ -1,0 +1,62 @@
+"""Cross-validation: a loop over the folds that still have to be trained."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from crohnlab.config.schema import Config
+from crohnlab.data.cache import FrameCache
+from crohnlab.errors import UserError, listed
+from crohnlab.evaluation.experiment import Experiment, plan_experiment, save_experiment
+from crohnlab.files.atomic import remove_abandoned
+from crohnlab.files.run_folder import RunFolder
+from crohnlab.reports.run import write_run_outputs
+
+log = logging.getLogger(__name__)
+
+
+def fit(config: Config) -> dict[str, Any]:
+    """Train what is missing, then pool the finished folds into metrics and a report."""
+    experiment = plan_experiment(config)
+    run = RunFolder(Path(config.out))
+    missing = [fold for fold in experiment.folds if not run.fold(fold).done.exists()]
+    if finished := [fold for fold in experiment.folds if fold not in missing]:
+        log.info("Already finished: fold %s.", listed(finished))
+    if missing:
+        _train_folds(experiment, run, missing)
+    else:
+        save_experiment(experiment)
+    return write_run_outputs(run)
+
+
+def _train_folds(experiment: Experiment, run: RunFolder, folds: list[int]) -> None:
+    config = experiment.config
+    cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
+    # Importing torch takes seconds, so every fault in the data is reported first.
+    from crohnlab.models.hardware import keep_freed_memory
+    from crohnlab.training.fold import build_network, build_trainer, run_fold
+
+    keep_freed_memory()
+    if not run.exists():  # a run that cannot start must not claim the folder
+        build_trainer(config, [])
+        build_network(config, experiment.dataset.classes.names, 0, config.model.pretrained)
+    save_experiment(experiment)
+    busy = []
+    for folder in map(run.fold, folds):
+        folder.path.mkdir(exist_ok=True)
+        try:
+            lock = FileLock(folder.path / ".lock").acquire(blocking=False)
+        except Timeout:
+            busy.append(folder)
+            continue
+        with lock:
+            remove_abandoned(folder.path)
+            if not folder.done.exists():
+                run_fold(experiment, cache, folder)
+    if busy := [folder for folder in busy if not folder.done.exists()]:
+        raise UserError(
+            f"Another process is training {listed(folder.path for folder in busy)}. It will write "
+            "the report when it ends."
+        )

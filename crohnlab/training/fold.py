@@ -1,0 +1,168 @@
+"""Training and testing one fold."""
+
+import logging
+import time
+import warnings
+from dataclasses import asdict, replace
+from typing import Any
+
+import lightning as L
+import numpy as np
+import pandas as pd
+import torch
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from crohnlab.config.schema import Config
+from crohnlab.data.cache import FrameCache
+from crohnlab.data.splits import fold_rows
+from crohnlab.errors import UserError
+from crohnlab.evaluation.experiment import Experiment
+from crohnlab.evaluation.predictions import DecisionRule, prediction_table, read_predictions
+from crohnlab.evaluation.summary import summarise
+from crohnlab.files.atomic import write_json
+from crohnlab.files.run_folder import FORMAT_VERSION, FoldFolder
+from crohnlab.files.tables import write_table
+from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
+from crohnlab.models.hardware import choose_device, choose_precision
+from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
+from crohnlab.training.classification import Classification, diverged
+from crohnlab.training.datamodule import FoldDataModule
+from crohnlab.training.inference import probabilities
+from crohnlab.training.mirror import Mirror
+from crohnlab.training.progress_bar import FoldProgressBar
+from crohnlab.training.seeding import Stream, derive_seed
+
+# Lightning's advice that does not apply here: each of these is a deliberate choice.
+UNHELPFUL_WARNINGS = (
+    ".*does not have many workers.*",
+    ".*smaller than the logging interval.*",
+    ".*There is a wandb run already in progress.*",
+    ".*isinstance\\(treespec, LeafSpec\\).*",
+)
+COMPILE_FROM_FRAMES = 200_000  # compiling takes about a minute, which a short run never wins back
+
+
+def build_network(
+    config: Config, classes: tuple[str, ...], fold: int, pretrained: bool
+) -> Classifier:
+    torch.manual_seed(derive_seed(Stream.WEIGHTS, config.seed, fold))
+    size = config.data.size
+    spec = ModelSpec(config.model.name, list(classes), size, config.model.dropout)
+    network = Classifier(spec, pretrained)
+    try:
+        with torch.no_grad():
+            network.eval()(torch.zeros(1, size, size, 3))
+    except (RuntimeError, AssertionError) as error:
+        raise UserError(f"{spec.name} cannot take data.size={size}: {error}") from error
+    return network.train()
+
+
+def build_trainer(
+    config: Config, callbacks: list[L.Callback], logger: Any = None, **options: Any
+) -> L.Trainer:
+    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
+    device = choose_device(config.trainer.accelerator)
+    arguments = asdict(config.trainer) | options
+    arguments["accelerator"] = device.type
+    arguments["precision"] = choose_precision(config.trainer.precision, device)
+    # Some GPU operations have no deterministic form, which is no reason to stop.
+    arguments["deterministic"] = config.trainer.deterministic and device.type != "cpu" and "warn"
+    arguments["benchmark"] = not config.trainer.deterministic
+    try:
+        return L.Trainer(
+            **arguments,
+            # Spawned, so that only training is spread out and one process writes the results.
+            strategy="auto" if config.trainer.devices == 1 else "ddp_spawn",
+            callbacks=callbacks,
+            logger=logger or False,
+            plugins=[AtomicCheckpointIO()],
+            enable_checkpointing=False,
+            enable_autolog_hparams=False,
+            use_distributed_sampler=False,
+        )
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+
+
+def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
+    config, started = experiment.config, time.perf_counter()
+    device = choose_device(config.trainer.accelerator)
+    rows = fold_rows(experiment.splits, folder.number)
+    classes = experiment.dataset.classes
+    resuming, finished = folder.checkpoint.exists(), read_progress(folder).finished
+    pretrained = config.model.pretrained and not resuming
+    network = build_network(config, classes.names, folder.number, pretrained)
+    with Mirror(config, folder) as mirror:
+        if not finished:
+            data = FoldDataModule(cache, experiment.dataset.targets(), rows, folder.number, config)
+            _train(config, network, data, folder, mirror)
+        progress = read_progress(folder)
+        network.load_state_dict(progress.best_weights)
+        save_classifier(folder.model, network.spec, progress.best_weights)
+        write_table(folder.history, pd.DataFrame(progress.history))
+        for path, part in (
+            (folder.validation, rows.validation),
+            (folder.holdout, rows.holdout),
+            (folder.predictions, rows.test),
+        ):
+            if len(part):
+                frames = (cache[row] for row in part)
+                scores = probabilities([network], frames, config.evaluation.dihedral, device)
+                if not np.isfinite(scores).all():
+                    raise diverged(folder.number, progress.best_epoch)
+                table = experiment.splits.iloc[part].assign(fold=folder.number)
+                write_table(path, prediction_table(table, scores, classes.names))
+        if mirror.logger:
+            tested = read_predictions(folder.predictions, classes.negative, respell=False)
+            mirror.summarise(
+                *fold_summary(summarise(replace(tested, rule=DecisionRule.of(config))))
+            )
+    done = {
+        "format": FORMAT_VERSION,
+        "epochs": len(progress.history),
+        "tested_epoch": progress.best_epoch,
+        "frames": {part: len(positions) for part, positions in vars(rows).items()},
+        "device": device.type,
+        "precision": choose_precision(config.trainer.precision, device),
+        "resumed": resuming,
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+    write_json(folder.done, done)
+    folder.checkpoint.unlink()
+
+
+def _train(
+    config: Config, network: Classifier, data: FoldDataModule, folder: FoldFolder, mirror: Mirror
+) -> None:
+    callbacks: list[L.Callback] = [KeepProgress(folder, config.optim)]
+    if config.trainer.enable_progress_bar:
+        callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
+    options = {} if len(data.rows.validation) else {"limit_val_batches": 0}
+    trainer = build_trainer(
+        config, callbacks, mirror.logger, default_root_dir=folder.path, **options
+    )
+    long_run = len(data.rows.train) * config.trainer.max_epochs >= COMPILE_FROM_FRAMES
+    compiled = config.model.compile
+    if compiled is None:
+        compiled = long_run and trainer.strategy.root_device.type == "cuda"
+    module = Classification(network, config.optim, (config.seed, folder.number), compiled)
+    checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
+    with warnings.catch_warnings():
+        for message in UNHELPFUL_WARNINGS:
+            warnings.filterwarnings("ignore", message)
+        trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+
+
+def fold_summary(metrics: dict[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Totals only: nothing that names a frame or a patient."""
+    rows = [
+        {"metric": f"test/{task}/{name}", **estimate}
+        for task in ("binary", "multiclass")
+        for name, estimate in (metrics[task] or {}).items()
+    ]
+    confusion = pd.DataFrame(metrics["confusion"], metrics["classes"], metrics["classes"])
+    tables = {
+        "test/metrics": pd.DataFrame(rows),
+        "test/confusion": confusion.reset_index(names="true class"),
+    }
+    return {row["metric"]: row["value"] for row in rows}, tables

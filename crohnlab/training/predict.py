@@ -1,0 +1,44 @@
+"""A run's fold ensemble on new images."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from crohnlab.config.loading import read_saved_config
+from crohnlab.evaluation.predictions import DecisionRule, probability_table
+from crohnlab.files.images import load_image, map_images
+from crohnlab.files.run_folder import RunFolder
+from crohnlab.models.classifier import load_classifier
+from crohnlab.models.hardware import choose_device, keep_freed_memory
+from crohnlab.training.inference import probabilities
+
+
+def ensemble_probabilities(
+    run: RunFolder, paths: Sequence[Path], fold: int | None = None, dihedral: bool | None = None
+) -> np.ndarray:
+    keep_freed_memory()
+    networks = [load_classifier(folder.model) for folder in run.chosen_folds(fold)]
+    if dihedral is None:
+        dihedral = read_saved_config(run.config).evaluation.dihedral
+    frames = map_images(partial(load_image, size=networks[0].spec.size), paths)
+    progress = tqdm(frames, "Predicting", len(paths), leave=False, delay=2, unit="image")
+    return probabilities(networks, progress, dihedral, choose_device())
+
+
+def predict_images(
+    run: RunFolder, images: Mapping[str, Path], fold: int | None, dihedral: bool | None
+) -> pd.DataFrame:
+    record = run.read_record()
+    classes = record["classes"]
+    scores = ensemble_probabilities(run, list(images.values()), fold, dihedral)
+    table = probability_table(scores, classes)
+    table.insert(0, "image", list(images))
+    table["predicted"] = np.array(classes)[scores.argmax(axis=1)]
+    if record["negative"] is not None:
+        rule = DecisionRule.of(read_saved_config(run.config))
+        table["flagged"] = rule.flags(scores, classes.index(record["negative"])).astype(int)
+    return table
