@@ -27,6 +27,13 @@ CROHN_ALIASES = {
     "S": ("stenosis", "stenose"),
 }
 CROHN_CLASSES = tuple(CROHN_ALIASES)
+# The thesis's middle coding (its table 1.4).
+CROHN_FAMILIES = {
+    NORMAL: NORMAL,
+    **dict.fromkeys(("E", "O"), "oedema or erythema"),
+    **dict.fromkeys(("AU", "U3-10", "U>10"), "ulcer"),
+    "S": "S",
+}
 # No other vocabulary uses these, so one of them marks a list as Crohn's.
 CROHN_ONLY = ("U3-10", "U>10")
 INCONCLUSIVE_ALIASES = (INCONCLUSIVE, "NC", "non concluante", "non concluant", "?")

@@ -11,7 +11,7 @@ from natsort import index_natsorted
 
 from crohnlab.config.schema import DataConfig
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, Classes, infer_classes
-from crohnlab.data.label_versions import SOFT_PREFIX, label_versions
+from crohnlab.data.label_versions import SOFT_PREFIX, drop_undecided, label_versions
 from crohnlab.data.layouts import PHASES, Layout, find_table, read_layout
 from crohnlab.data.readings import read_readings
 from crohnlab.errors import UserError, listed, suggestion
@@ -47,6 +47,11 @@ class Dataset:
         codes = pd.Index(self.classes.names).get_indexer(self.frames["label"])
         return np.eye(len(self.classes.names), dtype=np.float32)[codes]
 
+    def refuse_repeats(self) -> None:
+        if (repeated := self.frames["image"].duplicated()).any():
+            problem = "is listed again with other values. Keep one row; `audit` lists them all."
+            raise cell_error(self.frames, repeated, "image", problem)
+
     def attach_files(self) -> None:
         paths = self.layout.locate(self.frames)
         self.frames["path"] = paths
@@ -56,10 +61,8 @@ class Dataset:
 def load_dataset(data: DataConfig) -> Dataset:
     """The data set, checked and ready to train on."""
     dataset = read_dataset(data)
+    dataset.refuse_repeats()
     frames = dataset.frames
-    if (repeated := frames["image"].duplicated()).any():
-        problem = "is listed again with other values. Keep one row; `audit` lists all such frames."
-        raise cell_error(frames, repeated, "image", problem)
     counts = frames["label"].value_counts()
     if empty := [name for name in dataset.classes.names if name not in counts]:
         raise UserError(
@@ -81,9 +84,9 @@ def _refuse_typos(frames: pd.DataFrame, counts: pd.Series) -> None:
             raise cell_error(frames, frames["label"] == label, "label", problem)
 
 
-def read_dataset(data: DataConfig) -> Dataset:
+def read_dataset(data: DataConfig, layout: Layout | None = None) -> Dataset:
     """The tables alone: no image is opened, and a frame with two labels keeps both rows."""
-    layout = read_layout(data)
+    layout = layout or read_layout(data)
     table = layout.table.drop_duplicates()
     excluded = Counter({"listed twice": len(layout.table) - len(table)})
     if layout.kind == "release":
@@ -107,11 +110,8 @@ def read_dataset(data: DataConfig) -> Dataset:
         table[column] = classes.standardise(table, column, CLASSES_REMEDY)
 
     chosen = "phase2" if version == SOFT else version
-    for column in [chosen] if data.keep_inconclusive else columns:
-        where = f" in {column}" if len(columns) > 1 else ""
-        excluded[f"inconclusive{where}"] = int((table[column] == INCONCLUSIVE).sum())
-        excluded[f"no label{where}"] = int((table[column] == "").sum())
-        table = table[~table[column].isin(["", INCONCLUSIVE])]
+    table, undecided = drop_undecided(table, [chosen] if data.keep_inconclusive else columns)
+    excluded += undecided
     if table.empty:
         raise UserError(f"{layout.source}: no frame has a label in {listed(columns)}. Add labels.")
 
@@ -124,7 +124,7 @@ def read_dataset(data: DataConfig) -> Dataset:
     if data.task == "binary":
         table, classes = _as_binary(table, classes), classes.binary()
     table.attrs["path"] = layout.source
-    return Dataset(layout, table, classes, version, +excluded)
+    return Dataset(layout, table, classes, version, excluded)
 
 
 def _classes(labels: pd.DataFrame, layout: Layout, data: DataConfig) -> Classes:

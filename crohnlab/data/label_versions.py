@@ -1,5 +1,7 @@
 """From readings to one label per frame and annotation phase. docs/labels.md gives the rules."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 
@@ -64,3 +66,14 @@ def label_versions(readings: Readings) -> pd.DataFrame:
         votes = pd.DataFrame(count_votes(experts, readings.classes.names), experts.index, columns)
         versions = versions.join(votes.div(votes.sum(axis=1), axis=0))
     return versions
+
+
+def drop_undecided(table: pd.DataFrame, columns: list[str]) -> tuple[pd.DataFrame, Counter[str]]:
+    """Keep the frames with a class in every column, and count the others by their first gap."""
+    dropped: Counter[str] = Counter()
+    for column in columns:
+        where = f" in {column}" if len(columns) > 1 else ""
+        dropped[f"inconclusive{where}"] = int((table[column] == INCONCLUSIVE).sum())
+        dropped[f"no label{where}"] = int((table[column] == "").sum())
+        table = table[~table[column].isin(["", INCONCLUSIVE])]
+    return table, +dropped

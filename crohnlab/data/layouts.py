@@ -69,6 +69,9 @@ class Layout:
             paths.append(path if name else "")
         return paths
 
+    def has_any_file(self, table: pd.DataFrame) -> bool:
+        return any((self.folder / name).is_file() or self._matches(name) for name in table["image"])
+
     def _matches(self, name: str) -> list[Path]:
         wanted = PurePosixPath(name.casefold())
         return [

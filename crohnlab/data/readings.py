@@ -21,7 +21,7 @@ SELECTOR, INDEPENDENT, CONSENSUS = 1, 2, 3
 PHASE_NAMES = {"selector": SELECTOR, "independent": INDEPENDENT, "consensus": CONSENSUS}
 NOT_READERS = (*ID_COLUMNS, "fold", "mask", "site", "device", "date", "note", "notes", "comment")
 ALIASES = {**COLUMN_ALIASES, "reader": ("rater", "annotator", "observer", "reader id")}
-MAX_READERS = 500
+MAX_READERS = 100
 
 
 @dataclass

@@ -62,7 +62,7 @@ def plan_experiment(config: Config) -> Experiment:
     refuse_other_settings(run, config)
     dataset = load_dataset(config.data)
     data_fingerprint = fingerprint(dataset, config)
-    _refuse_other_data(run, data_fingerprint)
+    refuse_other_data(run, data_fingerprint)
     if run.exists():
         splits, basis = read_splits(run.splits), run.read_record()["groups"]
         if splits["image"].tolist() != dataset.frames["image"].tolist():
@@ -111,7 +111,7 @@ def save_experiment(experiment: Experiment) -> None:
     run.path.mkdir(parents=True, exist_ok=True)
     with FileLock(run.path / ".lock"):
         refuse_other_settings(run, experiment.config)
-        _refuse_other_data(run, experiment.record["fingerprint"])
+        refuse_other_data(run, experiment.record["fingerprint"])
         save_config(run.config, experiment.config)
         if not run.exists():
             write_table(run.splits, experiment.splits)
@@ -137,7 +137,7 @@ def refuse_other_settings(run: RunFolder, config: Config) -> None:
             )
 
 
-def _refuse_other_data(run: RunFolder, data_fingerprint: str) -> None:
+def refuse_other_data(run: RunFolder, data_fingerprint: str) -> None:
     if run.exists() and run.read_record()["fingerprint"] != data_fingerprint:
         raise _other_experiment(run, "the data's frames, labels or ids have changed")
 

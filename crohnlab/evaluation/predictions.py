@@ -64,6 +64,11 @@ class Predictions:
     classes: Classes
     rule: DecisionRule = DecisionRule()
     notes: tuple[str, ...] = ()
+    decisions: np.ndarray | None = None  # the rule's, if made before the classes were regrouped
+
+    @property
+    def synthetic(self) -> bool:
+        return SYNTHETIC_NOTE in self.notes
 
     @property
     def truth(self) -> np.ndarray:
@@ -87,12 +92,16 @@ class Predictions:
 
     @property
     def flagged(self) -> np.ndarray:
+        if self.decisions is not None:
+            return self.decisions
         assert self.classes.negative_index is not None
         return self.rule.flags(self.probabilities, self.classes.negative_index)
 
     def take(self, rows: np.ndarray) -> "Predictions":
         """The frames at these positions, or under this mask."""
-        return replace(self, table=self.table.iloc[rows], probabilities=self.probabilities[rows])
+        decisions = None if self.decisions is None else self.decisions[rows]
+        table, probabilities = self.table.iloc[rows], self.probabilities[rows]
+        return replace(self, table=table, probabilities=probabilities, decisions=decisions)
 
     def against_consensus(self) -> "Predictions":
         """Scored on the consensus, where the model learned another label version."""

@@ -8,6 +8,7 @@ from typing import Any
 from crohnlab.errors import UserError, listed
 
 FORMAT_VERSION = 1
+SWEEP_RECORD = "sweep.json"
 
 
 def check_format(path: Path, version: int) -> None:

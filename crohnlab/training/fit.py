@@ -1,6 +1,10 @@
-"""Cross-validation: a loop over the folds that still have to be trained."""
+"""Cross-validation: a loop over the folds that still have to be trained.
+
+Importing torch takes seconds, so it waits until the data has been checked and there is work to do.
+"""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,17 +35,23 @@ def fit(config: Config) -> dict[str, Any]:
     return write_run_outputs(run)
 
 
+def check_can_start(configs: Sequence[Config]) -> None:
+    """Build each distinct trainer and network once, which also fetches the weights."""
+    from crohnlab.training.fold import build_network, build_trainer
+
+    for config in {repr(config.trainer): config for config in configs}.values():
+        build_trainer(config, [])
+    for config in {repr((config.model, config.data.size)): config for config in configs}.values():
+        build_network(config, ("first", "second"), 0, config.model.pretrained)
+
+
 def _train_folds(experiment: Experiment, run: RunFolder, folds: list[int]) -> None:
     config = experiment.config
     cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
-    # Importing torch takes seconds, so every fault in the data is reported first.
-    from crohnlab.models.hardware import keep_freed_memory
-    from crohnlab.training.fold import build_network, build_trainer, run_fold
+    from crohnlab.training.fold import run_fold
 
-    keep_freed_memory()
     if not run.exists():  # a run that cannot start must not claim the folder
-        build_trainer(config, [])
-        build_network(config, experiment.dataset.classes.names, 0, config.model.pretrained)
+        check_can_start([config])
     save_experiment(experiment)
     busy = []
     for folder in map(run.fold, folds):

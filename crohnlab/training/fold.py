@@ -23,7 +23,7 @@ from crohnlab.files.atomic import write_json
 from crohnlab.files.run_folder import FORMAT_VERSION, FoldFolder
 from crohnlab.files.tables import write_table
 from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
-from crohnlab.models.hardware import choose_device, choose_precision
+from crohnlab.models.hardware import choose_device, choose_precision, keep_freed_memory
 from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
 from crohnlab.training.classification import Classification, diverged
 from crohnlab.training.datamodule import FoldDataModule
@@ -86,6 +86,7 @@ def build_trainer(
 
 def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
     config, started = experiment.config, time.perf_counter()
+    keep_freed_memory()
     device = choose_device(config.trainer.accelerator)
     rows = fold_rows(experiment.splits, folder.number)
     classes = experiment.dataset.classes

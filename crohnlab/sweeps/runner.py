@@ -1,0 +1,105 @@
+"""Running a sweep's jobs on this machine, one after another."""
+
+import logging
+import multiprocessing
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from crohnlab.config.schema import Config
+from crohnlab.data.splits import chosen_folds
+from crohnlab.errors import UserError, listed
+from crohnlab.evaluation.experiment import plan_experiment, refuse_other_data, refuse_other_settings
+from crohnlab.files.atomic import write_json, write_text
+from crohnlab.files.run_folder import FORMAT_VERSION, SWEEP_RECORD, RunFolder, read_versioned
+from crohnlab.sweeps.grid import FOLDS, Job, Sweep
+
+log = logging.getLogger(__name__)
+
+State = Literal["pending", "started", "failed", "done"]
+
+
+@dataclass
+class Trainer:
+    """Handed in by the caller, so that listing a sweep never imports torch."""
+
+    check: Callable[[Sequence[Config]], None]
+    fit: Callable[[Config], object]
+    preload: list[str]  # modules to import once for all the jobs
+
+
+def _failure_file(job: Job) -> Path:
+    suffix = f"-fold{job.levels[FOLDS]}" if FOLDS in job.levels else ""
+    return Path(job.config.out) / f"failure{suffix}.txt"
+
+
+def job_state(job: Job) -> State:
+    run = RunFolder(Path(job.config.out))
+    if run.exists() and run.report.exists():
+        pooled = read_versioned(run.metrics)["folds"]
+        folds = job.config.data.folds or run.read_record()["folds"]
+        if all(run.fold(fold).done.exists() and str(fold) in pooled for fold in folds):
+            return "done"
+    if _failure_file(job).exists():
+        return "failed"
+    return "started" if run.exists() else "pending"
+
+
+def run_jobs(sweep: Sweep, jobs: Sequence[Job], trainer: Trainer) -> None:
+    """Check every job, then run those that are not done. A failure is recorded, and not raised."""
+    _check_data(jobs)
+    waiting = [job for job in jobs if job_state(job) != "done"]
+    if waiting:
+        trainer.check([job.config for job in waiting])
+    runs = {job.folder: {k: v for k, v in job.levels.items() if k != FOLDS} for job in sweep.jobs}
+    write_json(sweep.out / SWEEP_RECORD, {"format": FORMAT_VERSION, "runs": runs})
+    # A process for each job, so that even one that is killed for its memory spares the rest.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(trainer.preload)
+    for job in waiting:
+        log.info("Run %d of 0-%d: %s", job.index, len(sweep.jobs) - 1, describe(job))
+        _failure_file(job).unlink(missing_ok=True)
+        process = context.Process(target=_run_job, args=(job, trainer.fit))
+        process.start()
+        process.join()
+        if process.exitcode and not _failure_file(job).exists():
+            _record_failure(job, f"The process ended with status {process.exitcode}.")
+
+
+def describe(job: Job) -> str:
+    return listed(f"{axis}={level}" for axis, level in job.levels.items())
+
+
+def _check_data(jobs: Sequence[Job]) -> None:
+    """Read each distinct data set once, and compare it with the runs that exist."""
+    planned = {}
+    for job in jobs:
+        run = RunFolder(Path(job.config.out))
+        refuse_other_settings(run, job.config)
+        key = repr(replace(job.config.data, size=0, batch_size=0, folds=None))
+        if key not in planned:
+            experiment = plan_experiment(job.config)
+            planned[key] = experiment.splits[["fold"]], experiment.record["fingerprint"]
+        splits, fingerprint = planned[key]
+        chosen_folds(splits, job.config.data)
+        refuse_other_data(run, fingerprint)
+
+
+def _run_job(job: Job, fit: Callable[[Config], object]) -> None:
+    sys.stdout = sys.stderr
+    try:
+        fit(job.config)
+    except KeyboardInterrupt:
+        return
+    except Exception as error:
+        _record_failure(job, str(error) if isinstance(error, UserError) else traceback.format_exc())
+
+
+def _record_failure(job: Job, message: str) -> None:
+    log.error("Run %d failed: %s", job.index, message)
+    with suppress(UserError):  # a full disk; the job's state still shows that it is not done
+        write_text(_failure_file(job), message + "\n")
