@@ -39,6 +39,8 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--frames", type=int, default=40, help="per patient")
     parser.add_argument("--size", type=int, default=128, help="in pixels")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--stimuli", type=int, default=40, help="images of the gaze study")
+    parser.add_argument("--observers", type=int, default=8, help="experts, and as many novices")
 
 
 def _add_readings(parser: ArgumentParser) -> None:
@@ -127,7 +129,9 @@ def synthesize(arguments: Namespace) -> Result:
     """Generate a synthetic study, with known truth."""
     from crohnlab.synthetic.study import StudySettings, synthesize
 
-    settings = StudySettings(arguments.patients, arguments.frames, arguments.size, arguments.seed)
+    settings = StudySettings(
+        **{name: getattr(arguments, name) for name in StudySettings.__annotations__}
+    )
     frames = len(synthesize(arguments.folder, settings))
     data = {"folder": arguments.folder, "synthetic": True, "images": frames, **vars(settings)}
     summary = f"{frames:,} synthetic frames of {settings.patients:,} patients."

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crohnlab.cli.verbs import Result, Verbs
+from crohnlab.cli.verbs import Result, Verbs, key_values
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError
 from crohnlab.files.run_folder import SWEEP_RECORD, RunFolder
@@ -118,12 +118,8 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
             "--data takes one run folder, and keeps its normal class and decision rule frozen. "
             "Remove --threshold, --top-class, --negative and any further run."
         )
-    if malformed := [pair for pair in arguments.map if "=" not in pair]:
-        raise UserError(f"--map '{malformed[0]}' needs an equals sign, as in Ulcer=lesion.")
     run = RunFolder(arguments.models[0])
-    outside = prepare_outside(
-        run, arguments.data, dict(pair.rsplit("=", 1) for pair in arguments.map)
-    )
+    outside = prepare_outside(run, arguments.data, key_values("--map", arguments.map))
 
     from crohnlab.training.predict import ensemble_probabilities
 

@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 
 from crohnlab import __version__
-from crohnlab.cli import data_verbs, evaluation_verbs, sweep_verbs, training_verbs
+from crohnlab.cli import (
+    data_verbs,
+    evaluation_verbs,
+    gaze_verbs,
+    mixed_verbs,
+    saliency_verbs,
+    sweep_verbs,
+    training_verbs,
+)
 from crohnlab.cli.verbs import Verbs
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import to_json
@@ -21,7 +29,15 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"crohnlab {__version__}")
     verbs = Verbs(parser)
-    for module in (training_verbs, evaluation_verbs, data_verbs, sweep_verbs):
+    for module in (
+        training_verbs,
+        evaluation_verbs,
+        data_verbs,
+        sweep_verbs,
+        saliency_verbs,
+        gaze_verbs,
+        mixed_verbs,
+    ):
         module.register(verbs)
     return parser
 

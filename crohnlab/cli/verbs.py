@@ -53,3 +53,9 @@ def add_overrides(parser: ArgumentParser) -> None:
 def refuse_overwriting(out: Path, *inputs: Path) -> None:
     if out.resolve() in [path.resolve() for path in inputs]:
         raise UserError(f"--out would overwrite the input {out}. Choose another name.")
+
+
+def key_values(option: str, pairs: Sequence[str]) -> dict[str, str]:
+    if malformed := [pair for pair in pairs if "=" not in pair]:
+        raise UserError(f"{option} '{malformed[0]}' needs an equals sign, as in name=value.")
+    return dict(pair.split("=", 1) for pair in pairs)

@@ -1,10 +1,12 @@
 """What the types alone cannot check, before any work starts."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
 from crohnlab.config.schema import Config
 from crohnlab.errors import UserError, suggestion
+from crohnlab.methods import METHODS
 
 RANGES = {
     "seed": (0, 2**32 - 1),
@@ -28,6 +30,8 @@ RANGES = {
     "trainer.accumulate_grad_batches": (1, 1e6),
     "trainer.gradient_clip_val": (0, 1e9),
     "trainer.log_every_n_steps": (1, 1e9),
+    "saliency.frames": (0, 10_000),
+    "saliency.size": (4, 1024),
     "evaluation.threshold": (0, 1),
     "evaluation.sensitivity": (0.01, 1),
 }
@@ -42,12 +46,19 @@ def check_range(name: str, value: Any, low: float, high: float) -> None:
         raise UserError(f"{name} is {value}. Give a number from {low:,.10g} to {high:,.10g}.")
 
 
+def check_methods(methods: Iterable[str]) -> None:
+    for method in methods:
+        if method not in METHODS:
+            raise UserError(f"'{method}' is not a saliency method. {suggestion(method, METHODS)}")
+
+
 def check_config(config: Config) -> None:
     for key, (low, high) in RANGES.items():
         check_range(key, attrgetter(key)(config), low, high)
     for key, choices in CHOICES.items():
         if (value := attrgetter(key)(config)) not in choices:
             raise UserError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
+    check_methods(config.saliency.methods or ())
     data = config.data
     if data.root is None and data.manifest is None:
         raise UserError("No data was given. Add data.root=FOLDER to the command.")

@@ -11,6 +11,7 @@ class DataConfig:
     readings: str | None = None
     labels: str = "label"
     keep_inconclusive: bool = False
+    permute_labels: bool = False
     classes: list[str] | None = None
     negative: str | None = None
     task: Literal["multiclass", "binary"] = "multiclass"
@@ -82,6 +83,20 @@ class EvaluationConfig:
 
 
 @dataclass
+class SaliencyConfig:
+    frames: int = 0
+    images: str | None = None
+    methods: list[str] | None = None
+    target: str = "predicted"
+    schedule: Literal["every", "thesis", "last"] = "every"
+    size: int = 64
+
+    @property
+    def enabled(self) -> bool:
+        return bool(self.frames or self.images)
+
+
+@dataclass
 class WandbConfig:
     mode: Literal["offline", "online", "disabled"] | None = None
     project: str = "crohnlab"
@@ -100,10 +115,18 @@ class Config:
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
+    saliency: SaliencyConfig = field(default_factory=SaliencyConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
 
-PATH_KEYS = ("out", "data.root", "data.manifest", "data.readings", "data.cache_dir")
+PATH_KEYS = (
+    "out",
+    "data.root",
+    "data.manifest",
+    "data.readings",
+    "data.cache_dir",
+    "saliency.images",
+)
 
 # These say where and how fast a run goes, or how its predictions are scored afterwards, so they
 # may change between resumptions. The data's fingerprint stands in for its paths.

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 from platformdirs import user_cache_path
-from tqdm import tqdm
 
 from crohnlab.config.schema import DataConfig
 from crohnlab.files.atomic import atomic_file, remove_abandoned
 from crohnlab.files.images import load_image, map_images
+from crohnlab.progress import progress
 
 DECODER_VERSION = 1  # raise it when `load_image` gives other pixels
 
@@ -64,10 +64,9 @@ class FrameCache:
         # Checkpoints matter more than the cache, and often share its disk.
         capacity = min(room, shutil.disk_usage(folder).free // 2) // self._frame_bytes
         decoded = map_images(partial(load_image, size=self.size), self.paths)
-        progress = tqdm(decoded, "Decoding frames", len(self), leave=False, delay=2)
         with atomic_file(self._file) as file:
             os.fchmod(file.fileno(), 0o600)
-            for index, pixels in enumerate(progress):
+            for index, pixels in enumerate(progress(decoded, "Decoding frames", len(self))):
                 if index < capacity:
                     file.write(pixels.tobytes())
 

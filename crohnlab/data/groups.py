@@ -11,7 +11,7 @@ from crohnlab.data.cache import FrameCache
 from crohnlab.data.dataset import Dataset
 from crohnlab.data.layouts import ID_COLUMNS
 from crohnlab.errors import UserError
-from crohnlab.files.tables import cell_error
+from crohnlab.files.tables import cell_error, same_spelling
 
 BLOCKS = 20
 BLOCK_LENGTHS = (0.5, 1.75)  # relative to the mean
@@ -45,11 +45,6 @@ def id_column(table: pd.DataFrame) -> str | None:
                 raise cell_error(table, empty, column, problem)
             return column
     return None
-
-
-def same_spelling(ids: pd.Series) -> pd.Series:
-    """P01 and p01 are one patient."""
-    return ids.groupby(ids.str.casefold().to_numpy()).transform("min")
 
 
 def thumbnails(frames: pd.DataFrame, data: DataConfig) -> FrameCache:

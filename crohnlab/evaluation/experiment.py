@@ -19,8 +19,10 @@ from crohnlab.data.dataset import Dataset, load_dataset
 from crohnlab.data.groups import describe_basis, find_groups
 from crohnlab.data.layouts import ID_COLUMNS
 from crohnlab.data.leakage import check_folds, describe_gaps, describe_leaks
-from crohnlab.data.splits import chosen_folds, fold_numbers, make_splits, read_splits
+from crohnlab.data.splits import chosen_folds, fold_numbers, fold_rows, make_splits, read_splits
+from crohnlab.data.targets import target_code
 from crohnlab.errors import UserError, listed
+from crohnlab.evaluation.watched_frames import balanced_sample, given_images
 from crohnlab.files.atomic import write_json
 from crohnlab.files.run_folder import FORMAT_VERSION, RunFolder
 from crohnlab.files.tables import write_table
@@ -46,13 +48,24 @@ class Experiment:
     splits: pd.DataFrame  # row for row with `dataset.frames`
     folds: list[int]  # those asked for this time
     record: dict[str, Any]
+    given_images: pd.DataFrame | None  # `saliency.images`
+
+    def watched_frames(self, fold: int) -> pd.DataFrame:
+        """What a fold keeps maps of: the given images; else the holdout; else its test frames."""
+        if self.given_images is not None:
+            return self.given_images
+        rows = fold_rows(self.splits, fold)
+        unseen = self.dataset.frames.iloc[rows.holdout if len(rows.holdout) else rows.test]
+        sample = balanced_sample(unseen, self.config.saliency.frames, self.dataset.classes)
+        return sample[["image", "path", "checksum", "label"]]
 
 
-def fingerprint(dataset: Dataset, config: Config) -> str:
+def fingerprint(dataset: Dataset, config: Config, watched: pd.DataFrame | None) -> str:
     """Covers the pixels, labels and ids, and not where the files are."""
     columns = ["image", "checksum", "label", *ID_COLUMNS]
     columns += ["fold"] if config.data.split == "official" else []
     cells = dataset.frames.filter(items=columns).to_numpy().ravel()
+    cells = [*cells, *([] if watched is None else watched["checksum"])]
     return digest([*dataset.classes.names, *cells, dataset.targets().round(6).tobytes().hex()])
 
 
@@ -61,7 +74,10 @@ def plan_experiment(config: Config) -> Experiment:
     run = RunFolder(Path(config.out))
     refuse_other_settings(run, config)
     dataset = load_dataset(config.data)
-    data_fingerprint = fingerprint(dataset, config)
+    target_code(config.saliency.target, dataset.classes)
+    watched = config.saliency.images
+    given = given_images(Path(watched), dataset.classes) if watched else None
+    data_fingerprint = fingerprint(dataset, config, given)
     refuse_other_data(run, data_fingerprint)
     if run.exists():
         splits, basis = read_splits(run.splits), run.read_record()["groups"]
@@ -102,7 +118,7 @@ def plan_experiment(config: Config) -> Experiment:
     )
     for finding in (*describe_leaks(checks), *describe_gaps(checks)):
         log.warning(finding)
-    return Experiment(config, dataset, splits, folds, record)
+    return Experiment(config, dataset, splits, folds, record, given)
 
 
 def save_experiment(experiment: Experiment) -> None:

@@ -76,7 +76,7 @@ def prepare_outside(run: RunFolder, source: Path, mapping: Mapping[str, str]) ->
     dataset.attach_files()
     groups = find_groups(dataset, data)
     dataset.frames["group"] = groups.names
-    overlap = _overlap(run, own, dataset.frames)
+    overlap = find_overlap(run, dataset.frames)
     left_out = {image for images in overlap.values() for image in images or ()}
     dataset.frames = dataset.frames[~dataset.frames["image"].isin(left_out)]
     if dataset.frames.empty:
@@ -99,7 +99,7 @@ def prepare_outside(run: RunFolder, source: Path, mapping: Mapping[str, str]) ->
 
 
 def _map_labels(layout: Layout, model: Classes, mapping: Mapping[str, str]) -> tuple[Classes, int]:
-    """Rewrite the layout's labels. Gives the classes to score in, and how many rows were skipped."""
+    """Rewrite the layout's labels. Gives the classes to score in, and the rows skipped."""
     table = layout.table
     if "label" not in table:
         raise UserError(f"{layout.source} has no label column. Add one, or use `predict`.")
@@ -140,8 +140,8 @@ def _map_labels(layout: Layout, model: Classes, mapping: Mapping[str, str]) -> t
     return model, len(table) - len(layout.table)
 
 
-def _overlap(run: RunFolder, own: DataConfig, frames: pd.DataFrame) -> dict[str, list[str] | None]:
-    trained = read_splits(run.splits)
+def find_overlap(run: RunFolder, frames: pd.DataFrame) -> dict[str, list[str] | None]:
+    own, trained = read_saved_config(run.config).data, read_splits(run.splits)
     trained = trained[trained["fold"] != HOLDOUT]
     overlap: dict[str, list[str] | None] = {}
     for column, cause in (

@@ -16,12 +16,12 @@ from crohnlab.data.classes import (
     Classes,
     infer_classes,
 )
-from crohnlab.data.groups import describe_basis, id_column, same_spelling
+from crohnlab.data.groups import describe_basis, id_column
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
 from crohnlab.data.splits import read_splits
 from crohnlab.errors import UserError, listed
 from crohnlab.files.run_folder import RunFolder
-from crohnlab.files.tables import cell_error, numbers, read_table, require_filled
+from crohnlab.files.tables import cell_error, numbers, read_table, require_filled, same_spelling
 from crohnlab.stats.jackknife import group_codes
 
 PREFIX = "p_"

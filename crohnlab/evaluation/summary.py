@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 from natsort import natsorted
 
-from crohnlab.data.groups import same_spelling
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.evaluation.predictions import Predictions
-from crohnlab.files.tables import name_key
+from crohnlab.files.tables import name_key, same_spelling
 from crohnlab.stats import classification
 from crohnlab.stats.calibration import reliability
 from crohnlab.stats.jackknife import LEAST_GROUPS, Estimate, Resampled, estimate, mean_of

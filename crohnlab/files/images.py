@@ -3,14 +3,15 @@
 import hashlib
 import io
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 from natsort import natsorted
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
@@ -90,6 +91,16 @@ def _unreadable(path: Path, error: Exception) -> UserError:
     return UserError(f"Cannot read the image {path}: {cause}. Restore it, or leave it out.")
 
 
+def image_size(path: Path) -> tuple[int, int]:
+    """Width and height as `load_image` would give them, from the header alone."""
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            sideways = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+            return (image.height, image.width) if sideways else image.size
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise _unreadable(path, error) from error
+
+
 def checksum(path: Path) -> str:
     try:
         return hashlib.sha256(path.read_bytes()).hexdigest()[:20]
@@ -102,6 +113,12 @@ def map_images(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterato
     with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         for start in range(0, len(paths), 128):
             yield from pool.map(work, paths[start : start + 128])
+
+
+def batched(frames: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:
+    remaining = iter(frames)
+    while batch := list(islice(remaining, size)):
+        yield np.stack(batch)
 
 
 def encode_image(pixels: np.ndarray, image_format: str = "PNG") -> bytes:

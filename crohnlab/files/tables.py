@@ -45,8 +45,7 @@ def read_table(
     take the spelling given here, however the file spells them or their `aliases`.
     """
     spellings = {
-        name: [name_key(spelling) for spelling in (name, *(aliases or {}).get(name, ()))]
-        for name in (*required, *optional)
+        name: _spellings(name, (aliases or {}).get(name, ())) for name in (*required, *optional)
     }
     nearest: list[str] = []
     for rows in _ways_to_read(path):
@@ -64,6 +63,19 @@ def read_table(
         f"{path} has no column named {listed(missing)}. {found or 'It is empty'}. "
         f"It needs a header row with: {listed(required, most=20)}."
     )
+
+
+def first_lines(path: Path) -> str:
+    """The rows in which a header is sought, to tell what kind of table this is."""
+    with suppress(csv.Error):
+        for rows in _ways_to_read(path):
+            return " ".join(cell for _, row in islice(rows, HEADER_SEARCH_ROWS) for cell in row)
+    return ""
+
+
+def _spellings(name: str, aliases: Sequence[str]) -> list[str]:
+    """In order of preference: the name itself comes first, unless the aliases place it."""
+    return [name_key(one) for one in (aliases if name in aliases else (name, *aliases))]
 
 
 def read_text(path: Path) -> str:
@@ -126,7 +138,11 @@ def _standard_names(cells: list[str], spellings: Mapping[str, list[str]]) -> lis
     header = list(cells)
     for name, candidates in spellings.items():
         used = next((candidate for candidate in candidates if candidate in keys), None)
-        header = [name if key == used else old for key, old in zip(keys, header, strict=True)]
+        if used:  # a column that only happens to have the name gives way
+            header = [
+                name if key == used else "" if old == name else old
+                for key, old in zip(keys, header, strict=True)
+            ]
     return header
 
 
@@ -173,6 +189,14 @@ def require_filled(table: pd.DataFrame, *columns: str) -> None:
     for column in columns:
         if (empty := table[column] == "").any():
             raise cell_error(table, empty, column, "is empty. Fill it in, or remove the row.")
+
+
+def same_spelling(names: pd.Series) -> pd.Series:
+    """One spelling for names that differ only in case: P01 and p01 are one patient."""
+    chosen: dict[str, str] = {}
+    for name in sorted(names.unique(), reverse=True):
+        chosen.setdefault(name.casefold(), name)
+    return names.map({name: chosen[name.casefold()] for name in names.unique()})
 
 
 def numbers(table: pd.DataFrame, column: str, allow_missing: bool = False) -> np.ndarray:

@@ -34,11 +34,11 @@ class Classifier(nn.Module):
     mean: Tensor
     std: Tensor
 
-    def __init__(self, spec: ModelSpec, pretrained: bool = False) -> None:
+    def __init__(self, spec: ModelSpec, pretrained: bool = False, new_head: bool = True) -> None:
         super().__init__()
         self.spec = spec
         self.backbone = _create_backbone(spec, pretrained)
-        if isinstance(head := self.backbone.get_classifier(), nn.Linear | nn.Conv2d):
+        if new_head and isinstance(head := self.backbone.get_classifier(), nn.Linear | nn.Conv2d):
             # timm scales some heads by the number of classes. With two or seven, the first
             # logits are huge, and their gradients damage the pretrained features.
             nn.init.normal_(head.weight, std=0.01)
@@ -57,19 +57,20 @@ class Classifier(nn.Module):
         return self.backbone(self.normalise(frames))
 
 
-def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
-    architecture = spec.name.split(".")[0]
+def _pretrained_config(name: str) -> Any:
+    architecture = name.split(".")[0]
     if not timm.is_model(architecture):
         hint = suggestion(architecture, timm.list_models())
         raise UserError(f"model.name: timm has no model '{architecture}'. {hint}")
     try:
-        weights = timm.models.get_pretrained_cfg(spec.name)
+        return timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
     except RuntimeError as error:
         tags = timm.list_pretrained(f"{architecture}.*")
-        raise UserError(
-            f"model.name: no weights '{spec.name}'. {suggestion(spec.name, tags)}"
-        ) from error
-    options = {"img_size": spec.size} if weights and weights.fixed_input_size else {}
+        raise UserError(f"model.name: no weights '{name}'. {suggestion(name, tags)}") from error
+
+
+def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
+    options = {"img_size": spec.size} if _pretrained_config(spec.name).fixed_input_size else {}
     try:
         return timm.create_model(
             spec.name, pretrained, num_classes=len(spec.classes), drop_rate=spec.dropout, **options
@@ -85,6 +86,13 @@ def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
             "once, or copy its cache (HF_HOME) from a machine that can. To train from scratch "
             "instead, set model.pretrained=false."
         ) from error
+
+
+def imagenet_classifier(name: str) -> Classifier:
+    """A network as timm ships it, with its own head. Its classes go by number."""
+    weights = _pretrained_config(name)
+    classes = [str(number) for number in range(weights.num_classes)]
+    return Classifier(ModelSpec(name, classes, weights.input_size[-1]), True, new_head=False).eval()
 
 
 def save_classifier(path: Path, spec: ModelSpec, weights: dict[str, Tensor]) -> None:

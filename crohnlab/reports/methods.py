@@ -34,6 +34,7 @@ def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list
         f"out-of-fold predictions of fold {listed(tested_folds, 20)}.",
         f"About {data.holdout:.0%} of the frames, in whole groups, were held out of every fold."
         * bool(data.holdout),
+        "As a control, the training labels were randomly permuted." * data.permute_labels,
         f"The network was {config.model.name}, "
         f"{'pretrained' if config.model.pretrained else 'randomly initialised'}, on whole frames "
         f"resized to {data.size} px, with {used}.",

@@ -103,7 +103,7 @@ def validation_blocks(metrics: Mapping[str, Any]) -> list[Block]:
             f"score is {number(calibration['brier'])}."
         )
     if (point := metrics.get("operating_point")) and point["binary"]:
-        title = f"At the threshold that gave {point['wanted_sensitivity']:.1%} sensitivity on validation"
+        title = f"At validation's threshold for {point['wanted_sensitivity']:.1%} sensitivity"
         thresholds = ", ".join(f"{value:.3g}" for value in point["thresholds"].values())
         blocks.append(estimates_table(title, point["binary"], f"Thresholds: {thresholds}."))
     elif point:

@@ -17,6 +17,7 @@ from crohnlab.reports import metric_tables, plots
 from crohnlab.reports.document import Block, Notes, Section, Table, count, number
 from crohnlab.reports.html import write_html
 from crohnlab.reports.methods import methods_paragraph
+from crohnlab.reports.stored_maps import stored_map_blocks
 from crohnlab.stats.roc import roc_curve
 
 SHOWN_LABEL_ERRORS = 20
@@ -52,6 +53,7 @@ def _sections(
         Section("Classes", [metric_tables.per_class_table(metrics), *confusions]),
         Section("ROC and calibration", _curves(tested, metrics)),
         Section("Learning", _learning(run)),
+        Section("Saliency", stored_map_blocks(run)),
         Section("Data", _data(record)),
         Section("Likely label errors", [_suspects(run, suspects)] if len(suspects) else []),
         Section("Methods", [methods_paragraph(read_saved_config(run.config), record, folds)]),

@@ -133,3 +133,10 @@ def paired_difference(first: Sequence[Resampled], second: Sequence[Resampled]) -
         else:  # every group moved alike: a sign test
             p = 1.0 if abs(value) < 1e-12 else 2.0 ** (1 - difference.groups)
     return {"value": value, "low": value - margin, "high": value + margin, "p": float(p)}
+
+
+def defined_mean(values: np.ndarray, groups: np.ndarray, share: bool = False) -> Estimate:
+    """The mean of the values that are not NaN. The caller reports how many were."""
+    defined = np.isfinite(values)
+    mean = mean_of(group_codes(groups), np.where(defined, values, 0), defined)
+    return estimate(mean) if share else estimate(mean, interval=plain_interval)

@@ -80,7 +80,8 @@ def _check_data(jobs: Sequence[Job]) -> None:
     for job in jobs:
         run = RunFolder(Path(job.config.out))
         refuse_other_settings(run, job.config)
-        key = repr(replace(job.config.data, size=0, batch_size=0, folds=None))
+        data, maps = replace(job.config.data, size=0, batch_size=0, folds=None), job.config.saliency
+        key = repr((data, maps.images, maps.target))
         if key not in planned:
             experiment = plan_experiment(job.config)
             planned[key] = experiment.splits[["fold"]], experiment.record["fingerprint"]

@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from crohnlab.config.checks import check_range
 from crohnlab.data.classes import CROHN_CLASSES
@@ -15,7 +14,9 @@ from crohnlab.files.atomic import write_json
 from crohnlab.files.images import write_image
 from crohnlab.files.run_folder import FORMAT_VERSION, read_versioned
 from crohnlab.files.tables import write_table
+from crohnlab.progress import progress
 from crohnlab.synthetic.frames import draw_frame, patient_colour
+from crohnlab.synthetic.gaze import simulate_gaze
 from crohnlab.synthetic.readers import simulate_readings
 
 # Near CrohnIPI's, with the rare classes raised so that a small study has enough of each.
@@ -29,6 +30,8 @@ class StudySettings:
     frames: int = 40  # per patient
     size: int = 128
     seed: int = 0
+    stimuli: int = 40
+    observers: int = 8  # in each group of the gaze study
 
 
 def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
@@ -37,11 +40,13 @@ def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
     check_range("--frames", settings.frames, 1, MAX_FRAMES // settings.patients)
     check_range("--size", settings.size, 32, 2048)
     check_range("--seed", settings.seed, 0, 2**32 - 1)
+    check_range("--stimuli", settings.stimuli, 0, 10_000)
+    check_range("--observers", settings.observers, 1, 500)
     _claim(folder, settings)
     rng = np.random.default_rng([settings.seed, 0])
     manifest = _plan(settings, rng)
     colours = {patient: patient_colour(rng) for patient in manifest["patient"].unique()}
-    rows = tqdm(manifest.to_dict("records"), "Drawing frames", leave=False, delay=2)
+    rows = progress(manifest.to_dict("records"), "Drawing frames")
     for index, row in enumerate(rows):
         seed = [settings.seed, 1, index]
         pixels, mask = draw_frame(row["label"], settings.size, colours[row["patient"]], seed)
@@ -49,6 +54,10 @@ def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
         if row["mask"]:
             write_image(folder / row["mask"], mask)
     write_table(folder / "readings.csv", simulate_readings(manifest, rng))
+    if settings.stimuli:
+        simulate_gaze(
+            folder / "gaze", settings.stimuli, settings.observers, settings.size, settings.seed
+        )
     write_table(folder / "manifest.csv", manifest)
     return manifest
 

@@ -83,6 +83,10 @@ class FoldDataModule(L.LightningDataModule):
         self, cache: FrameCache, targets: np.ndarray, rows: FoldRows, fold: int, config: Config
     ) -> None:
         super().__init__()
+        if config.data.permute_labels:
+            rng = np.random.default_rng(derive_seed(Stream.LABELS, config.seed, fold))
+            targets = targets.copy()
+            targets[rows.train] = rng.permutation(targets[rows.train])
         self.frames = Frames(cache, targets, config)
         self.rows, self.fold, self.config = rows, fold, config
 

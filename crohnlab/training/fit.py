@@ -41,8 +41,13 @@ def check_can_start(configs: Sequence[Config]) -> None:
 
     for config in {repr(config.trainer): config for config in configs}.values():
         build_trainer(config, [])
-    for config in {repr((config.model, config.data.size)): config for config in configs}.values():
-        build_network(config, ("first", "second"), 0, config.model.pretrained)
+    networks = {repr((one.model, one.data.size, one.saliency.methods)): one for one in configs}
+    for config in networks.values():
+        network = build_network(config, ("first", "second"), 0, config.model.pretrained)
+        if config.saliency.methods:
+            from crohnlab.saliency.explainer import Explainer
+
+            Explainer(network, None, config.saliency.methods)
 
 
 def _train_folds(experiment: Experiment, run: RunFolder, folds: list[int]) -> None:

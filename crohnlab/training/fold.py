@@ -20,6 +20,7 @@ from crohnlab.evaluation.experiment import Experiment
 from crohnlab.evaluation.predictions import DecisionRule, prediction_table, read_predictions
 from crohnlab.evaluation.summary import summarise
 from crohnlab.files.atomic import write_json
+from crohnlab.files.map_store import TESTED, MapStore
 from crohnlab.files.run_folder import FORMAT_VERSION, FoldFolder
 from crohnlab.files.tables import write_table
 from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
@@ -93,10 +94,11 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     resuming, finished = folder.checkpoint.exists(), read_progress(folder).finished
     pretrained = config.model.pretrained and not resuming
     network = build_network(config, classes.names, folder.number, pretrained)
+    maps = _saliency_callback(experiment, folder)
     with Mirror(config, folder) as mirror:
         if not finished:
             data = FoldDataModule(cache, experiment.dataset.targets(), rows, folder.number, config)
-            _train(config, network, data, folder, mirror)
+            _train(config, network, data, folder, mirror, maps)
         progress = read_progress(folder)
         network.load_state_dict(progress.best_weights)
         save_classifier(folder.model, network.spec, progress.best_weights)
@@ -113,6 +115,8 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
                     raise diverged(folder.number, progress.best_epoch)
                 table = experiment.splits.iloc[part].assign(fold=folder.number)
                 write_table(path, prediction_table(table, scores, classes.names))
+        if maps:
+            maps.record(network.to(device), TESTED, mirror.logger)
         if mirror.logger:
             tested = read_predictions(folder.predictions, classes.negative, respell=False)
             mirror.summarise(
@@ -132,10 +136,28 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     folder.checkpoint.unlink()
 
 
+def _saliency_callback(experiment: Experiment, folder: FoldFolder) -> Any:
+    config = experiment.config
+    if not config.saliency.enabled:
+        return None
+    from crohnlab.training.saliency_callback import SaliencyMaps  # Captum is slow to import
+
+    frames, negative = experiment.watched_frames(folder.number), experiment.dataset.classes.negative
+    return SaliencyMaps(
+        MapStore(folder.maps), frames, config.saliency, negative, config.wandb.images
+    )
+
+
 def _train(
-    config: Config, network: Classifier, data: FoldDataModule, folder: FoldFolder, mirror: Mirror
+    config: Config,
+    network: Classifier,
+    data: FoldDataModule,
+    folder: FoldFolder,
+    mirror: Mirror,
+    maps: L.Callback | None,
 ) -> None:
-    callbacks: list[L.Callback] = [KeepProgress(folder, config.optim)]
+    # Maps come before the checkpoint, so that a crash between the two repeats the epoch.
+    callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config.optim)]
     if config.trainer.enable_progress_bar:
         callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
     options = {} if len(data.rows.validation) else {"limit_val_batches": 0}

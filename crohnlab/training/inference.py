@@ -1,21 +1,15 @@
 """Class probabilities from trained networks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from crohnlab.files.images import batched
 from crohnlab.models.classifier import Classifier
 
 PIXELS_PER_BATCH = 16 * 224 * 224
-
-
-def batches(frames: Iterable[np.ndarray], size: int) -> Iterator[Tensor]:
-    remaining = iter(frames)
-    while batch := list(islice(remaining, size)):
-        yield torch.from_numpy(np.stack(batch))
 
 
 def probabilities(
@@ -32,10 +26,10 @@ def probabilities(
     networks = [network.to(device).eval() for network in networks]
     results = [np.empty((0, len(spec.classes)))]
     with torch.inference_mode():
-        for batch in batches(frames, max(1, PIXELS_PER_BATCH // spec.size**2)):
+        for batch in batched(frames, max(1, PIXELS_PER_BATCH // spec.size**2)):
             scores = [
                 network(view).cpu().double().softmax(dim=1)
-                for view in _views(batch.to(device), dihedral)
+                for view in _views(torch.from_numpy(batch).to(device), dihedral)
                 for network in networks
             ]
             results.append(torch.stack(scores).mean(dim=0).numpy())

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from lightning.pytorch.loggers import WandbLogger
 
@@ -82,3 +83,9 @@ class Mirror:
                 self.logger.experiment.summary.update(scalars)
                 for name, table in tables.items():
                     self.logger.log_table(name, list(table.columns), table.to_numpy().tolist())
+
+
+def log_images(logger: WandbLogger, key: str, images: list[np.ndarray], caption: str) -> None:
+    """`images` must be uint8: W&B does not rescale."""
+    with _never_fatal():
+        logger.log_image(key, images, caption=[caption] * len(images))

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from crohnlab.config.loading import read_saved_config
 from crohnlab.evaluation.predictions import DecisionRule, probability_table
@@ -14,6 +13,7 @@ from crohnlab.files.images import load_image, map_images
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.models.classifier import load_classifier
 from crohnlab.models.hardware import choose_device, keep_freed_memory
+from crohnlab.progress import progress
 from crohnlab.training.inference import probabilities
 
 
@@ -25,8 +25,8 @@ def ensemble_probabilities(
     if dihedral is None:
         dihedral = read_saved_config(run.config).evaluation.dihedral
     frames = map_images(partial(load_image, size=networks[0].spec.size), paths)
-    progress = tqdm(frames, "Predicting", len(paths), leave=False, delay=2, unit="image")
-    return probabilities(networks, progress, dihedral, choose_device())
+    frames = progress(frames, "Predicting", len(paths), unit="image")
+    return probabilities(networks, frames, dihedral, choose_device())
 
 
 def predict_images(

@@ -1,13 +1,11 @@
 """One bar for a whole fold, so that the time left is the fold's and not the epoch's."""
 
-import sys
 from typing import Any
 
 import lightning as L
 from lightning.pytorch.callbacks import ProgressBar
-from tqdm import tqdm
 
-SECONDS_BETWEEN_LINES_IN_A_LOG = 30
+from crohnlab.progress import progress
 
 
 class FoldProgressBar(ProgressBar):
@@ -25,15 +23,16 @@ class FoldProgressBar(ProgressBar):
 
     def on_train_start(self, trainer: L.Trainer, module: L.LightningModule) -> None:
         per_epoch = int(trainer.num_training_batches)
-        self.bar = tqdm(
-            desc=self.title,
+        self.bar = progress(
+            None,
+            self.title,
             total=per_epoch * (trainer.max_epochs or 1),
             initial=per_epoch * trainer.current_epoch,
             unit="batch",
             disable=not self.enabled,
             smoothing=0.02,
-            mininterval=0.2 if sys.stderr.isatty() else SECONDS_BETWEEN_LINES_IN_A_LOG,
-            maxinterval=SECONDS_BETWEEN_LINES_IN_A_LOG,
+            leave=True,
+            delay=0,
         )
 
     def on_train_batch_end(self, *_: Any) -> None:

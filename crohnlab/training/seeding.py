@@ -10,6 +10,7 @@ class Stream(IntEnum):
     ORDER = 2
     AUGMENTATION = 3
     STEP = 4
+    LABELS = 5
 
 
 def derive_seed(stream: Stream, *position: int) -> int:

@@ -1,0 +1,1 @@
+"""Eye-tracking studies, and how well maps agree with them."""

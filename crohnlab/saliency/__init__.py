@@ -1,0 +1,1 @@
+"""Saliency maps of trained networks, and checks of them."""

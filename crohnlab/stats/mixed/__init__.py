@@ -1,0 +1,1 @@
+"""Linear mixed models with crossed random intercepts."""

@@ -1,0 +1,36 @@
+"""The control of the label-permutation check: one fold, trained again on shuffled labels."""
+
+import logging
+
+from crohnlab.config.loading import read_saved_config
+from crohnlab.config.schema import SaliencyConfig
+from crohnlab.config.settings import with_values
+from crohnlab.files.run_folder import FoldFolder, RunFolder, read_versioned
+from crohnlab.files.tables import numbers, read_table
+from crohnlab.models.classifier import Classifier, load_classifier
+from crohnlab.training.fit import fit
+
+log = logging.getLogger(__name__)
+
+
+def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, float]:
+    """The network, and its accuracy on the labels it was given. It is trained once, and kept."""
+    control = RunFolder(fold.path.absolute() / "permuted")
+    changes = {
+        "out": str(control.path),
+        "data.permute_labels": True,
+        "data.folds": [fold.number],
+        # Validation would pick the first epoch, before any false label is learned.
+        "data.validation": 0.0,
+        "optim.patience": None,
+        "trainer.max_epochs": read_versioned(fold.done)["tested_epoch"],
+        "evaluation.dihedral": False,
+        "saliency": SaliencyConfig(),
+        "wandb.mode": "disabled",
+    }
+    trained = control.fold(fold.number)
+    if not trained.done.exists():
+        log.info("Training fold %d on permuted labels, as a control.", fold.number)
+        fit(with_values(read_saved_config(run.config), changes))
+    accuracy = numbers(read_table(trained.history, ["train_accuracy"]), "train_accuracy")[-1]
+    return load_classifier(trained.model), accuracy
