@@ -69,8 +69,10 @@ class Layout:
             paths.append(path if name else "")
         return paths
 
-    def has_any_file(self, table: pd.DataFrame) -> bool:
-        return any((self.folder / name).is_file() or self._matches(name) for name in table["image"])
+    def has_most_files(self, table: pd.DataFrame) -> bool:
+        sample = table["image"].iloc[:: 1 + len(table) // 200]
+        found = [(self.folder / name).is_file() or bool(self._matches(name)) for name in sample]
+        return 2 * sum(found) > len(found)
 
     def _matches(self, name: str) -> list[Path]:
         wanted = PurePosixPath(name.casefold())

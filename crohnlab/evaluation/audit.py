@@ -24,10 +24,10 @@ class Audit:
 
 
 def audit(data: DataConfig, tables_only: bool = False) -> Audit:
-    """With no image at hand, or `tables_only`, the pixel checks are skipped and reported so."""
+    """Without the images, or with `tables_only`, the pixel checks are skipped and reported so."""
     dataset = read_dataset(data)
     pairs = None
-    if not tables_only and dataset.layout.has_any_file(dataset.frames):
+    if not tables_only and dataset.layout.has_most_files(dataset.frames):
         dataset.attach_files()
         pairs = similarity.similar_pairs(thumbnails(dataset.frames, data))
     groups = find_groups(dataset, data, pairs)

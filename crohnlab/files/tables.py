@@ -20,10 +20,9 @@ from crohnlab.files.atomic import write_text
 
 MAX_BYTES = 500 * 2**20
 HEADER_SEARCH_ROWS = 50
-MAX_LINES_IN_CELL = 20
 SEPARATORS = ",;\t|"
 MISSING_NUMBERS = ("", "na", "nan", "n/a", "#n/a", "null", "none", ".", "-")
-FORMULA_START = r"[=+\-@\t\r]"
+FORMULA_START = r"'*[=+\-@\t\r]"
 
 Row = tuple[int, list[str]]
 
@@ -73,9 +72,9 @@ def first_lines(path: Path) -> str:
     return ""
 
 
-def _spellings(name: str, aliases: Sequence[str]) -> list[str]:
+def _spellings(name: str, aliases: Sequence[str]) -> Sequence[str]:
     """In order of preference: the name itself comes first, unless the aliases place it."""
-    return [name_key(one) for one in (aliases if name in aliases else (name, *aliases))]
+    return aliases if name in aliases else (name, *aliases)
 
 
 def read_text(path: Path) -> str:
@@ -103,7 +102,7 @@ def _ways_to_read(path: Path) -> Iterator[Iterator[Row]]:
     text = read_text(path)
     for separator in SEPARATORS:
         lines = io.StringIO(text, newline="")
-        yield _non_empty(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        yield _non_empty(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
 
 
 def _non_empty(rows: Iterable[Iterable[str]]) -> Iterator[Row]:
@@ -133,16 +132,15 @@ def _cell_text(cell: Any) -> str:
     return str(cell.value)
 
 
-def _standard_names(cells: list[str], spellings: Mapping[str, list[str]]) -> list[str]:
+def _standard_names(cells: list[str], spellings: Mapping[str, Sequence[str]]) -> list[str]:
     keys = [name_key(cell) for cell in cells]
     header = list(cells)
     for name, candidates in spellings.items():
-        used = next((candidate for candidate in candidates if candidate in keys), None)
-        if used:  # a column that only happens to have the name gives way
-            header = [
-                name if key == used else "" if old == name else old
-                for key, old in zip(keys, header, strict=True)
-            ]
+        if used := next((one for one in candidates if name_key(one) in keys), None):
+            alike = [at for at, key in enumerate(keys) if key == name_key(used)]
+            header = ["" if old == name else old for old in header]  # a namesake gives way
+            for at in [at for at in alike if cells[at] == used] or alike:
+                header[at] = name
     return header
 
 
@@ -158,8 +156,6 @@ def _table(path: Path, header: list[str], typed: list[str], rows: Iterator[Row])
                     f"{path}, row {number}: {len(cells)} cells under a header of {width}. Put "
                     "quotes around any value that contains the separator, such as a decimal comma."
                 )
-            if cells[-1].count("\n") > MAX_LINES_IN_CELL:
-                raise csv.Error(f"row {number} runs on for many lines")
             if cells != typed:  # files joined end to end repeat their header
                 body[number] = cells[:width] + [""] * (width - len(cells))
     except csv.Error as error:

@@ -10,7 +10,7 @@ import pandas as pd
 from PIL import Image
 
 from crohnlab.data.classes import Classes
-from crohnlab.data.splits import fold_rows, read_splits
+from crohnlab.data.splits import HOLDOUT, read_splits
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import MAX_PIXELS, checksum, is_hidden, load_image, map_images
 from crohnlab.files.map_folder import MEAN, MapFolder
@@ -126,7 +126,7 @@ def _unseen(
     """
     match = NameMatcher(study.images.index)
     learned = (
-        set() if splits is None else set(splits["checksum"].iloc[fold_rows(splits, fold).train])
+        set() if splits is None else set(splits["checksum"][~splits["fold"].isin([fold, HOLDOUT])])
     )
     names = frames["checksum"].map(checksums) if checksums else frames["image"].map(match)
     matched, seen = names.notna().to_numpy(), frames["checksum"].isin(learned).to_numpy()

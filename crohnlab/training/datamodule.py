@@ -67,7 +67,8 @@ class ShuffledBatches(Sampler[list[tuple[int, int]]]):
         return self.count
 
     def __iter__(self) -> Iterator[list[tuple[int, int]]]:
-        epoch = self.trainer.current_epoch
+        # Workers prefetch before a resumed trainer has moved `current_epoch` on.
+        epoch = self.trainer.fit_loop.epoch_progress.current.processed
         order = np.random.default_rng(derive_seed(Stream.ORDER, *self.seed, epoch))
         own = order.permutation(self.rows)[self.trainer.global_rank :: self.trainer.world_size]
         for batch in np.array_split(own, self.count):

@@ -1,6 +1,7 @@
 """Training and testing one fold."""
 
 import logging
+import signal
 import time
 import warnings
 from dataclasses import asdict, replace
@@ -10,7 +11,7 @@ import lightning as L
 import numpy as np
 import pandas as pd
 import torch
-from lightning.pytorch.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from crohnlab.config.schema import Config
 from crohnlab.data.cache import FrameCache
@@ -173,7 +174,10 @@ def _train(
     with warnings.catch_warnings():
         for message in UNHELPFUL_WARNINGS:
             warnings.filterwarnings("ignore", message)
-        trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        try:
+            trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        except SIGTERMException:  # Lightning would exit with 0, as if the run had finished
+            raise SystemExit(128 + signal.SIGTERM) from None
 
 
 def fold_summary(metrics: dict[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:

@@ -1,0 +1,83 @@
+import subprocess
+import sys
+
+import pytest
+
+from crohnlab.config.loading import (
+    load_config,
+    load_recipe,
+    read_saved_config,
+    resolve,
+    save_config,
+    shipped_recipes,
+)
+from crohnlab.sweeps.grid import load_sweep
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_every_shipped_recipe_is_valid(name):
+    recipe = load_recipe(name, ["data.root=."])
+    assert resolve(recipe.config).out.endswith(name)
+    assert not recipe.sweep or load_sweep(name, ["data.root=."]).jobs
+
+
+def test_a_child_beats_its_parent_and_an_override_beats_both(tmp_path):
+    (tmp_path / "parent.yaml").write_text("extends: quick\nseed: 4\ndata: {size: 96}")
+    (tmp_path / "child.yaml").write_text("extends: parent\ndata.size: 80\noptim: {lr: 1e-5}")
+    config = load_config(str(tmp_path / "child.yaml"), ["data.root=.", "seed=0"])
+    assert (config.seed, config.data.size, config.optim.lr) == (0, 80, 1e-5)
+    assert config.model.name == "efficientnet_b0.ra_in1k"
+
+
+def test_text_that_yaml_would_guess_at_stays_text(tmp_path):
+    (tmp_path / "a.yaml").write_text("data: {classes: [no, 00130, 1:30, null], negative: no}")
+    config = load_config(str(tmp_path / "a.yaml"), ["data.root=.", "seed=010"])
+    assert config.data.classes == ["no", "00130", "1:30", "null"]
+    assert (config.data.negative, config.seed) == ("no", 10)
+    save_config(tmp_path / "saved.yaml", config)
+    assert read_saved_config(tmp_path / "saved.yaml") == config
+
+
+@pytest.mark.parametrize(
+    ("setting", "expected"),
+    [
+        ("data.sise=3", "Did you mean 'data.size'"),
+        ("max_epochs=3", "Did you mean 'trainer.max_epochs'"),
+        ("data.split=random", "'grouped', 'official'"),
+        ("data.size=big", "int"),
+        ("data.size=2", "from 16"),
+        ("optim.lr=nan", "optim.lr is nan"),
+        ("data.folds=[7]", "fold 7 does not exist"),
+        ("out=${oc.env:HOME}", "interpolation is off"),
+        ("optim.patience=3", "data.validation"),
+        ("saliency.methods=gradcam", "Did you mean 'grad-cam'"),
+        ("seed", "key=value"),
+    ],
+)
+def test_a_bad_setting_is_named(cli, setting, expected):
+    assert expected in cli.error("fit", "--config", "quick", "data.root=.", setting)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("seed: 1\nseed: 2", "set twice"),
+        ("extends: b", "extends itself"),
+        ("data: [", "not valid YAML"),
+        ("- 1", "holds no settings"),
+        ("extends: quik", "Did you mean 'quick'"),
+    ],
+)
+def test_a_bad_file_is_named(cli, tmp_path, text, expected):
+    (tmp_path / "a.yaml").write_text(text)
+    (tmp_path / "b.yaml").write_text("extends: a")
+    assert expected in cli.error("fit", "--config", tmp_path / "a.yaml")
+
+
+def test_a_config_error_loads_no_heavy_library():
+    script = (
+        "import sys; from crohnlab.cli.main import main;"
+        "assert main(['fit', '--config', 'quick', 'sede=1']) == 2;"
+        "assert not {'torch', 'pandas', 'numpy'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)

@@ -1,0 +1,267 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import timm
+import torch
+from filelock import FileLock
+from PIL import Image
+
+from crohnlab.config.schema import AugmentConfig, Config
+from crohnlab.files.run_folder import RunFolder
+from crohnlab.training import checkpoints
+from crohnlab.training.classification import Classification
+from crohnlab.training.datamodule import Frames, build_augmentation
+
+NOISY = [
+    "data.folds=1",
+    "trainer.max_epochs=3",
+    "model.dropout=0.3",
+    "augment.colour=0.2",
+    "augment.rotate=true",
+    "saliency.frames=4",
+]
+KILL_IN_MID_EPOCH = """
+import os, signal, sys
+from crohnlab.cli.main import main
+from crohnlab.training.classification import Classification
+
+def die(self, batch, index):
+    if (self.current_epoch, index) == (1, 3):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+Classification.on_train_batch_start = die
+main(sys.argv[1:])
+"""
+
+
+def probabilities(path):
+    return pd.read_csv(path, index_col="image").filter(like="p_")
+
+
+def test_every_frame_is_predicted_once_and_the_report_stands_alone(run, study):
+    predictions, splits = pd.read_csv(run / "predictions.csv"), pd.read_csv(run / "splits.csv")
+    assert sorted(predictions["image"]) == sorted(pd.read_csv(study / "manifest.csv")["image"])
+    assert (predictions["fold"] == splits["fold"]).all()
+    assert np.allclose(probabilities(run / "predictions.csv").sum(axis=1), 1)
+    metrics = json.loads((run / "metrics.json").read_text())
+    right = (predictions["p_N"] <= 0.5) == (predictions["label"] != "N")
+    assert metrics["binary"]["accuracy"]["value"] == pytest.approx(right.mean())
+    report = (run / "report.html").read_text()
+    assert "synthetic" in report
+    assert report.count("<img") == report.count('src="data:') >= 7
+    assert "<script" not in report
+
+
+def test_the_network_learns_the_synthetic_lesions(learned):
+    metrics = json.loads((learned / "run/metrics.json").read_text())
+    assert metrics["binary"]["auroc"]["value"] > 0.95
+
+
+def test_a_killed_and_moved_run_and_other_workers_give_the_same_predictions(cli, tiny, tmp_path):
+    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'alone'}")
+    command = [
+        sys.executable,
+        "-c",
+        KILL_IN_MID_EPOCH,
+        "fit",
+        *tiny,
+        *NOISY,
+        f"out={tmp_path / 'a'}",
+    ]
+    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+    assert len(pd.read_csv(tmp_path / "a/fold1/history.csv")) == 1
+    (tmp_path / "a").rename(tmp_path / "killed")
+    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'killed'}", "data.workers=1")
+    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'workers'}", "data.workers=2")
+    assert json.loads((tmp_path / "killed/fold1/done.json").read_text())["resumed"]
+    for name in ("predictions.csv", "fold1/history.csv", "fold1/model.safetensors"):
+        assert (
+            len({(tmp_path / one / name).read_bytes() for one in ("alone", "killed", "workers")})
+            == 1
+        )
+    for name in ("epoch0000", "epoch0002", "epoch0003", "tested"):
+        maps = [
+            np.load(tmp_path / one / f"fold1/maps/{name}.npz")["gradients"]
+            for one in ("alone", "killed")
+        ]
+        assert np.array_equal(*maps)
+
+
+def test_finished_folds_are_kept_and_another_experiment_is_refused(cli, tiny, own_study, tmp_path):
+    fit = ["fit", *tiny, f"data.root={own_study}", f"out={tmp_path / 'run'}"]
+    first = cli(*fit, "data.folds=1")
+    written = (tmp_path / "run/fold1/model.safetensors").stat().st_mtime_ns
+    assert cli(*fit, "data.folds=1,2", "trainer.precision=32")["n"] > first["n"]
+    assert (tmp_path / "run/fold1/model.safetensors").stat().st_mtime_ns == written
+    assert "seed was 0 and is now 1" in cli.error(*fit, "seed=1")
+    with FileLock(tmp_path / "run/fold3/.lock"):
+        assert "Another process" in cli.error(*fit)
+    splits = pd.read_csv(tmp_path / "run/splits.csv", keep_default_na=False)
+    splits.assign(fold=splits.index % 3 + 1).to_csv(tmp_path / "run/splits.csv", index=False)
+    assert "in several folds" in cli.error(*fit)
+    shutil.copy(own_study / "images/00001.jpg", own_study / "images/00002.jpg")
+    assert "have changed" in cli.error(*fit)
+
+
+def test_a_folder_of_other_results_is_not_overwritten(cli, tiny, tmp_path):
+    (tmp_path / "predictions.csv").write_text("mine")
+    assert "would overwrite its predictions.csv" in cli.error("fit", *tiny, f"out={tmp_path}")
+
+
+def test_the_best_epoch_is_tested_and_an_early_stop_stays_stopped(cli, tiny, tmp_path, monkeypatch):
+    settings = [
+        "optim.schedule=constant",
+        "optim.lr=0.05",
+        "optim.patience=2",
+        "trainer.max_epochs=40",
+        "trainer.precision=32",
+    ]
+    fit = ["fit", *tiny, *settings, "data.folds=1", f"out={tmp_path}"]
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "crohnlab.training.fold.save_classifier", lambda *_: signal.raise_signal(signal.SIGINT)
+        )
+        cli.text(*fit, status=130)
+    history = pd.read_csv(tmp_path / "fold1/history.csv")
+    cli(*fit)
+    assert (
+        len(pd.read_csv(tmp_path / "fold1/history.csv"))
+        == len(history)
+        == history["val_loss"].idxmin() + 3
+    )
+    held = pd.read_csv(tmp_path / "fold1/validation.csv")
+    loss = -np.mean([np.log(row[f"p_{row['label']}"]) for row in held.to_dict("records")])
+    assert loss == pytest.approx(history["val_loss"].min(), rel=1e-4)
+
+
+def test_a_nan_loss_and_a_full_disk_lose_nothing(cli, tiny, run, tmp_path, monkeypatch):
+    def poison(self, *_):
+        if self.current_epoch == 1:
+            next(self.parameters()).data.fill_(torch.nan)
+
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fit = ["fit", *tiny, "data.folds=1", f"out={tmp_path}"]
+    with monkeypatch.context() as patch:
+        patch.setattr(Classification, "on_train_batch_start", poison)
+        assert "epoch 2: the loss is NaN" in cli.error(*fit)
+    with monkeypatch.context() as patch:
+        patch.setattr(Classification, "on_train_start", lambda _: patch.setattr(os, "fsync", full))
+        assert "last.ckpt: No space left" in cli.error(*fit)
+    assert len(checkpoints.read_progress(RunFolder(tmp_path).fold(1)).history) == 1
+    cli(*fit)
+    assert (tmp_path / "fold1/predictions.csv").read_text() == (
+        run / "fold1/predictions.csv"
+    ).read_text()
+
+
+def test_a_checkpoint_that_holds_code_is_not_run(cli, tiny, run, tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return (os.mkdir, (str(tmp_path / "sprung"),))
+
+    copy = shutil.copytree(run, tmp_path / "run")
+    (copy / "fold1/done.json").unlink()
+    torch.save(Trap(), copy / "fold1/last.ckpt")
+    assert "is damaged" in cli.error("fit", *tiny, f"out={copy}")
+    assert not (tmp_path / "sprung").exists()
+
+
+def test_missing_weights_stop_the_run(cli, tiny, tmp_path, monkeypatch):
+    def offline(*_, **__):
+        raise OSError("no network")
+
+    monkeypatch.setattr(timm.models._builder, "load_pretrained", offline)
+    message = cli.error("fit", *tiny, "model.pretrained=true", f"out={tmp_path / 'run'}")
+    assert "model.pretrained=false" in message
+    assert not (tmp_path / "run").exists()
+    assert "Did you mean 'resnet34'" in cli.error(
+        "fit", *tiny, "model.name=resnet_34", f"out={tmp_path}"
+    )
+
+
+@pytest.mark.filterwarnings("error")
+def test_augmentation_follows_seed_epoch_and_frame_alone():
+    config = Config(augment=AugmentConfig(True, True, 0.2))
+    assert len(build_augmentation(config.augment)) == 3
+    cache = [np.random.default_rng(0).integers(0, 255, (16, 16, 3), np.uint8)] * 2
+    first, second = Frames(cache, np.eye(2), config), Frames(cache, np.eye(2)[::-1].copy(), config)
+    keys = [(0, 0), (0, 1), (1, 0)]
+    frames = [first[key].frames for key in keys]
+    assert all(map(torch.equal, frames[::-1], [second[key].frames for key in keys[::-1]]))
+    assert len({frame.numpy().tobytes() for frame in frames}) == 3
+
+
+def test_predict_matches_the_saved_predictions_and_averages(cli, run, study, tmp_path):
+    def predict(*options):
+        cli("predict", run, *options, "--out", tmp_path / "p.csv")
+        return probabilities(tmp_path / "p.csv")
+
+    folds = [predict(study / "images", "--fold", fold) for fold in (1, 2, 3)]
+    saved = probabilities(run / "fold1/predictions.csv")
+    assert np.allclose(folds[0].loc[saved.index.str.removeprefix("images/")], saved, atol=1e-5)
+    assert np.allclose(predict(study / "images"), sum(folds) / 3, atol=1e-5)
+    image = Image.open(study / "images/00001.jpg").resize((32, 32))
+    image.save(tmp_path / "a.png")
+    image.transpose(Image.Transpose.TRANSPOSE).save(tmp_path / "b.png")
+    assert np.allclose(
+        *predict(tmp_path / "a.png", tmp_path / "b.png", "--dihedral").to_numpy(), atol=1e-5
+    )
+    assert "no finished fold 9" in cli.error(
+        "predict", run, study / "images", "--fold", 9, "--out", tmp_path / "p.csv"
+    )
+
+
+def test_wandb_gets_one_private_run_per_fold(cli, tiny, study, tmp_path):
+    environment = {key: value for key, value in os.environ.items() if key != "WANDB_MODE"}
+    environment |= {"WANDB_DATA_DIR": str(tmp_path / "staging")}
+    fit = [
+        sys.executable,
+        "-m",
+        "crohnlab",
+        "fit",
+        *tiny,
+        "saliency.frames=2",
+        f"out={tmp_path / 'run'}",
+    ]
+    subprocess.run([*fit, "data.folds=1,2"], env=environment, check=True, capture_output=True)
+    logs = sorted((tmp_path / "run").glob("fold*/wandb/offline-run-*/*.wandb"))
+    assert len({log.name for log in logs}) == 2
+    for log in logs:
+        content = log.read_bytes()
+        assert all(
+            key in content for key in (b"val_accuracy", b"test/binary/auroc", b"test/confusion")
+        )
+        private = (str(study), "images/0", "synthetic0-p", "frames in")
+        assert not [text for text in private if text.encode() in content]
+    assert not list((tmp_path / "run").rglob("*.png"))
+    cli(
+        "fit",
+        *tiny,
+        "saliency.frames=2",
+        f"out={tmp_path / 'run'}",
+        "wandb.mode=offline",
+        "wandb.images=true",
+    )
+    overlays = list((tmp_path / "run/fold3").rglob("*.png"))
+    assert overlays
+    assert all(np.asarray(Image.open(path)).max() > 100 for path in overlays)
+
+
+def test_a_terminated_run_does_not_exit_as_finished(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        Classification, "on_train_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM)
+    )
+    before = signal.getsignal(signal.SIGTERM)
+    with pytest.raises(SystemExit, match="143"):
+        cli("fit", *tiny, f"out={tmp_path}")
+    signal.signal(signal.SIGTERM, before)
