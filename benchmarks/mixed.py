@@ -69,7 +69,8 @@ if __name__ == "__main__":
             seconds,
             100,
         )
-        report("mixed, the whole command", crohnlab("mixed", file.name, "--formula", formula))
+        whole = crohnlab("mixed", file.name, "--formula", formula)
+        report("mixed, the whole command", f"{whole.seconds:.2f} s")
     large = scores(22, 2500, 10)
     report(
         "The strict model, 550,000 rows",
