@@ -47,3 +47,5 @@ bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI r
 	$(BIN)/python benchmarks/saliency.py "$(DATA)"
 	$(BIN)/python benchmarks/gaze.py
 	$(BIN)/python benchmarks/mixed.py
+	$(BIN)/python benchmarks/glimpse.py
+	$(BIN)/python benchmarks/reactive_bias.py

@@ -17,6 +17,7 @@ METHODS = {
     "integrated-gradients": Method("Integrated Gradients", per_pixel=True),
     "smoothgrad": Method("SmoothGrad", per_pixel=True),
     "rollout": Method("Attention Rollout", per_pixel=False),
+    "glimpses": Method("Glimpses", per_pixel=False),
     "rise": Method("RISE", per_pixel=False),
 }
 PREDICTED, ANY_LESION = "predicted", "lesion"

@@ -116,7 +116,10 @@ def test_a_run_by_site_and_its_operating_point_comes_from_validation(cli, run):
 
 
 def test_evaluate_never_imports_torch(run):
-    script = f"import sys; from crohnlab.cli.main import main; main(['evaluate', '{run}']); assert 'torch' not in sys.modules"
+    script = (
+        "import sys; from crohnlab.cli.main import main;"
+        f"assert main(['evaluate', '{run}']) == 0; assert 'torch' not in sys.modules"
+    )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
 
 

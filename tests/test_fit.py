@@ -28,17 +28,22 @@ NOISY = [
     "augment.rotate=true",
     "saliency.frames=4",
 ]
+MODELS = {
+    "classifier": [],
+    "glimpse": ["model.kind=glimpse", "glimpse.size=8", "glimpse.stage=0"],
+    "reactive-bias": ["model.kind=reactive-bias", "model.name=test_vit", "trainer.max_epochs=2"],
+}
 KILL_IN_MID_EPOCH = """
 import os, signal, sys
 from crohnlab.cli.main import main
 from crohnlab.training.classification import Classification
 
 def die(self, batch, index):
-    if (self.current_epoch, index) == (1, 3):
+    if (self.current_epoch, index) == (int(sys.argv[1]), 3):
         os.kill(os.getpid(), signal.SIGKILL)
 
 Classification.on_train_batch_start = die
-main(sys.argv[1:])
+main(sys.argv[2:])
 """
 
 
@@ -65,22 +70,25 @@ def test_the_network_learns_the_synthetic_lesions(learned):
     assert metrics["binary"]["auroc"]["value"] > 0.95
 
 
-def test_a_killed_and_moved_run_and_other_workers_give_the_same_predictions(cli, tiny, tmp_path):
-    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'alone'}")
+@pytest.mark.parametrize("model", MODELS)
+def test_a_killed_and_moved_run_and_other_workers_give_the_same_predictions(
+    cli, tiny, tmp_path, model
+):
+    fit, epoch = ["fit", *tiny, *NOISY, *MODELS[model]], 3 if model == "reactive-bias" else 1
+    cli(*fit, f"out={tmp_path / 'alone'}")
     command = [
         sys.executable,
         "-c",
         KILL_IN_MID_EPOCH,
-        "fit",
-        *tiny,
-        *NOISY,
+        str(epoch),
+        *fit,
         f"out={tmp_path / 'a'}",
     ]
     assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
-    assert len(pd.read_csv(tmp_path / "a/fold1/history.csv")) == 1
+    assert len(pd.read_csv(tmp_path / "a/fold1/history.csv")) == epoch
     (tmp_path / "a").rename(tmp_path / "killed")
-    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'killed'}", "data.workers=1")
-    cli("fit", *tiny, *NOISY, f"out={tmp_path / 'workers'}", "data.workers=2")
+    cli(*fit, f"out={tmp_path / 'killed'}", "data.workers=1")
+    cli(*fit, f"out={tmp_path / 'workers'}", "data.workers=2")
     assert json.loads((tmp_path / "killed/fold1/done.json").read_text())["resumed"]
     for name in ("predictions.csv", "fold1/history.csv", "fold1/model.safetensors"):
         assert (

@@ -165,7 +165,7 @@ def test_the_callback_works_in_lightnings_inference_mode(tiny, run, tmp_path):
         cache, experiment.dataset.targets(), fold_rows(experiment.splits, 1), 1, config
     )
     callback = SaliencyMaps(MapStore(tmp_path), experiment.watched_frames(1), config.saliency, "N")
-    module = Classification(load_classifier(run / "fold1/model.safetensors"), config.optim, (0, 1))
+    module = Classification(load_classifier(run / "fold1/model.safetensors"), config, 1)
     L.Trainer(callbacks=[callback], logger=False, accelerator="cpu", precision="bf16-mixed").test(
         module, data, verbose=False
     )

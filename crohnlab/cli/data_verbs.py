@@ -39,8 +39,16 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--frames", type=int, default=40, help="per patient")
     parser.add_argument("--size", type=int, default=128, help="in pixels")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--spurious-cue", action="store_true", help="mark lesions, but not in official fold 1"
+    )
     parser.add_argument("--stimuli", type=int, default=40, help="images of the gaze study")
     parser.add_argument("--observers", type=int, default=8, help="experts, and as many novices")
+    parser.add_argument(
+        "--fine-lesions",
+        action="store_true",
+        help="lesions that show only close up, for the glimpse agent",
+    )
 
 
 def _add_readings(parser: ArgumentParser) -> None:

@@ -15,7 +15,7 @@ WANTED_POWER = 0.8
 
 
 def register(verbs: Verbs) -> None:
-    gaze = verbs.family("gaze", "Eye-tracking studies: import, score, analyze, power.")
+    gaze = verbs.family("gaze", "Eye-tracking studies: import, score, analyze, masks, power.")
     _register_import(gaze.add("import", import_files))
 
     parser = gaze.add("score", score)
@@ -34,6 +34,11 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
     parser.add_argument("--method", help="of the primary contrast (default: the first, Gradients)")
     _add_question(parser)
+
+    parser = gaze.add("masks", masks)
+    parser.add_argument("study", type=Path, metavar="STUDY")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--group", help="only these observers (default: all)")
 
     parser = gaze.add("power", power)
     parser.add_argument("pilot", type=Path, metavar="SCORES.csv", help="from gaze score or analyze")
@@ -143,9 +148,7 @@ def import_files(arguments: Namespace) -> Result:
         [row["observer"], *(count(row[name]) for name in QUALITY)] for row in found["observers"]
     ]
     header = [name.replace("_", " ").capitalize() for name in ("observer", *QUALITY)]
-    notes = [
-        "Next, fill in the groups in observers.csv and the labels in images.csv, or add answers.csv."
-    ]
+    notes = ["Next, fill in groups in observers.csv and labels in images.csv, or add answers.csv."]
     if found["not_stimuli"]:
         notes.append(f"Not in {arguments.stimuli}, and left out: {listed(found['not_stimuli'])}.")
     return Result(
@@ -238,6 +241,16 @@ def analyze(arguments: Namespace) -> Result:
     return Result(analysis.results, sections[0].blocks, [out / "report.html"])
 
 
+def masks(arguments: Namespace) -> Result:
+    """Write a study's gaze as masks to train with."""
+    from crohnlab.gaze.mask_export import write_gaze_masks
+    from crohnlab.gaze.study import read_study
+
+    written = write_gaze_masks(read_study(arguments.study), arguments.group, arguments.out)
+    advice = f"{written:,} masks. Train with data.masks={arguments.out / 'masks'}."
+    return Result({"masks": written, "out": arguments.out}, [advice], [arguments.out])
+
+
 def power(arguments: Namespace) -> Result:
     """How many observers and images a study needs, from a pilot's scores."""
     check_range("--simulations", arguments.simulations, 10, 100_000)
@@ -270,15 +283,20 @@ def power(arguments: Namespace) -> Result:
     enough = [row for row in found if row["power"]["value"] >= WANTED_POWER]
     least = min(enough, key=lambda row: (row["observers"], row["images"]), default=None)
     notes = [
-        f"{least['observers']} observers and {least['images']} images reach {WANTED_POWER:.0%} power with the fewest observers."
+        f"{least['observers']} observers and {least['images']} images reach "
+        f"{WANTED_POWER:.0%} power with the fewest observers."
         if least
         else f"None of these reaches {WANTED_POWER:.0%} power."
     ]
     if arguments.effect is None:
         notes.append(
-            "The effect is the pilot's own, which is often too hopeful. Give the smallest that matters with --effect."
+            "The effect is the pilot's own, which is often too hopeful. "
+            "Give the smallest that matters with --effect."
         )
-    heading = f"Power to detect {effect:.3g} in {arguments.metric.upper()} of {source} ({arguments.primary}), at p < 0.05"
+    heading = (
+        f"Power to detect {effect:.3g} in {arguments.metric.upper()} of {source} "
+        f"({arguments.primary}), at p < 0.05"
+    )
     data = {
         "source": source,
         "effect": effect,

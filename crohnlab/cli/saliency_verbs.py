@@ -6,7 +6,7 @@ from pathlib import Path
 from crohnlab.cli.verbs import Result, Verbs
 from crohnlab.config.checks import check_methods, check_range
 from crohnlab.errors import UserError
-from crohnlab.files.run_folder import RunFolder
+from crohnlab.files.run_folder import FORMAT_VERSION, RunFolder
 from crohnlab.methods import METHODS, PREDICTED
 from crohnlab.reports.document import Notes, Section
 
@@ -105,7 +105,7 @@ def stability(arguments: Namespace) -> Result:
         "stability": found,
         "notes": notes,
     }
-    write_json(run.path / "stability.json", data)
+    write_json(run.path / "stability.json", {"format": FORMAT_VERSION, **data})
     return Result(data, [table], write_tables(run.path / "stability", [table]))
 
 
@@ -139,7 +139,7 @@ def sanity(arguments: Namespace) -> Result:
     network = load_classifier(fold.model).to(choose_device())
     methods = Explainer(network, negative, methods).methods  # refused before any training
     notes = [
-        f"{len(frames):,} test frames of fold {fold.number}, in {frames['group'].nunique():,} groups."
+        f"{len(frames):,} frames of fold {fold.number}, in {frames['group'].nunique():,} groups."
     ]
     control = None
     if not arguments.no_permutation:
@@ -155,7 +155,7 @@ def sanity(arguments: Namespace) -> Result:
         "trusted": trusted(found),
         "notes": notes,
     }
-    write_json(run.path / "sanity.json", data)
+    write_json(run.sanity, {"format": FORMAT_VERSION, **data})
     page = run.path / "sanity.html"
     write_html(page, "Saliency checks", [Section("Results", [table, *erasing_figures(found)])])
     return Result(data, [table], [*write_tables(run.path / "sanity", [table]), page])

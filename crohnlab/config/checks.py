@@ -20,6 +20,18 @@ RANGES = {
     "data.cache_gb": (0, 1e6),
     "augment.colour": (0, 1),
     "model.dropout": (0, 0.99),
+    "glimpse.steps": (1, 64),
+    "glimpse.size": (4, 512),
+    "glimpse.copies": (1, 256),
+    "glimpse.stage": (0, 8),
+    "glimpse.width": (1, 8192),
+    "glimpse.min_zoom": (0.01, 1),
+    "glimpse.spread": (0.001, 10),
+    "glimpse.policy_weight": (0, 1000),
+    "glimpse.backbone_lr": (1e-9, 100),
+    "glimpse.mask_reward": (0, 100),
+    "reactive.mask_share": (0, 1),
+    "reactive.table_lr": (1e-9, 1e6),
     "optim.lr": (1e-12, 1e38),
     "optim.weight_decay": (0, 1e3),
     "optim.label_smoothing": (0, 0.99),
@@ -59,6 +71,9 @@ def check_config(config: Config) -> None:
         if (value := attrgetter(key)(config)) not in choices:
             raise UserError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
     check_methods(config.saliency.methods or ())
+    for kind, settings in (("glimpse", config.glimpse), ("reactive-bias", config.reactive)):
+        if config.model.kind != kind and settings != type(settings)():
+            raise UserError(f"The {kind} settings would have no effect. Set model.kind={kind}.")
     data = config.data
     if data.root is None and data.manifest is None:
         raise UserError("No data was given. Add data.root=FOLDER to the command.")

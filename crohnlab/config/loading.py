@@ -114,7 +114,7 @@ def resolve(config: Config) -> Config:
     check_config(config)
     flat = flatten(config)
     paths = {key: Path(flat[key]).expanduser() for key in PATH_KEYS if flat[key] is not None}
-    for key in ("data.manifest", "data.readings"):
+    for key in ("data.manifest", "data.readings", "data.masks"):
         if key in paths and "data.root" in paths and not paths[key].exists():
             paths[key] = paths["data.root"] / paths[key]
     return with_values(config, {key: str(path.absolute()) for key, path in paths.items()})

@@ -9,6 +9,7 @@ class DataConfig:
     root: str | None = None
     manifest: str | None = None
     readings: str | None = None
+    masks: str | None = None
     labels: str = "label"
     keep_inconclusive: bool = False
     permute_labels: bool = False
@@ -31,16 +32,42 @@ class DataConfig:
 @dataclass
 class AugmentConfig:
     dihedral: bool = True
+    mirror: bool = False
     rotate: bool = False
     colour: float = 0.0
 
 
 @dataclass
 class ModelConfig:
+    kind: Literal["classifier", "glimpse", "reactive-bias"] = "classifier"
     name: str = "resnet34.tv_in1k"
     pretrained: bool = True
     dropout: float = 0.0
     compile: bool | None = None
+
+
+@dataclass
+class GlimpseConfig:
+    policy: Literal["learned", "random", "whole"] = "learned"
+    steps: int = 4
+    size: int = 80
+    copies: int = 4
+    stage: int = 3
+    width: int = 256
+    min_zoom: float = 0.25
+    spread: float = 0.3
+    policy_weight: float = 1.0
+    backbone_lr: float = 0.1
+    periphery: bool = False
+    mask_reward: float = 0.0
+
+
+@dataclass
+class ReactiveConfig:
+    bias: Literal["reactive", "static", "none"] = "reactive"
+    masks: Literal["auto", "real", "shuffled", "ones"] = "auto"
+    mask_share: float = 0.5
+    table_lr: float = 100.0
 
 
 @dataclass
@@ -112,11 +139,25 @@ class Config:
     data: DataConfig = field(default_factory=DataConfig)
     augment: AugmentConfig = field(default_factory=AugmentConfig)
     model: ModelConfig = field(default_factory=ModelConfig)
+    glimpse: GlimpseConfig = field(default_factory=GlimpseConfig)
+    reactive: ReactiveConfig = field(default_factory=ReactiveConfig)
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
     saliency: SaliencyConfig = field(default_factory=SaliencyConfig)
     wandb: WandbConfig = field(default_factory=WandbConfig)
+
+    @property
+    def stages(self) -> int:
+        """`trainer.max_epochs` counts per stage."""
+        return 2 if self.model.kind == "reactive-bias" else 1
+
+    @property
+    def mask_use(self) -> Literal["none", "if present", "required"]:
+        if self.model.kind == "reactive-bias" and self.reactive.bias == "reactive":
+            masks = self.reactive.masks
+            return "none" if masks == "ones" else "if present" if masks == "auto" else "required"
+        return "required" if self.glimpse.mask_reward else "none"
 
 
 PATH_KEYS = (
@@ -124,6 +165,7 @@ PATH_KEYS = (
     "data.root",
     "data.manifest",
     "data.readings",
+    "data.masks",
     "data.cache_dir",
     "saliency.images",
 )

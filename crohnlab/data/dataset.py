@@ -94,7 +94,7 @@ def read_dataset(data: DataConfig, layout: Layout | None = None) -> Dataset:
         excluded["not in the release's table"] = len(on_disk - set(table["image"]))
     # The order of the rows must not change the folds or the result.
     table = table.iloc[index_natsorted(table["image"])]
-    version = VERSION_ALIASES.get(data.labels, data.labels)
+    version = data.labels if data.labels in table else VERSION_ALIASES.get(data.labels, data.labels)
     if name_key(version) in (*PHASES, SOFT):
         version = name_key(version)
         table, columns = _with_phases(table, layout, data, version)
@@ -138,9 +138,8 @@ def _classes(labels: pd.DataFrame, layout: Layout, data: DataConfig) -> Classes:
 def _with_phases(
     table: pd.DataFrame, layout: Layout, data: DataConfig, version: str
 ) -> tuple[pd.DataFrame, list[str]]:
-    path = Path(data.readings) if data.readings else find_table(layout.source.parent, "readings")
-    if layout.kind == "folders" and not data.readings:
-        path = find_table(layout.folder, "readings")
+    beside = layout.folder if layout.kind == "folders" else layout.source.parent
+    path = Path(data.readings) if data.readings else find_table(beside, "readings")
     if path:
         versions = label_versions(read_readings(path, data.classes, data.negative))
         table = _join_versions(table, versions, path)

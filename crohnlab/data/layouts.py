@@ -10,8 +10,9 @@ from typing import Literal
 import pandas as pd
 
 from crohnlab.config.schema import DataConfig
+from crohnlab.data.cub import read_cub
 from crohnlab.errors import UserError, listed
-from crohnlab.files.images import find_images, is_hidden
+from crohnlab.files.images import collect_images, find_images, is_hidden
 from crohnlab.files.tables import cell_error, read_table, require_filled
 
 RELEASE_TABLE = "crohnipi_description"
@@ -100,12 +101,43 @@ def image_ids(names: pd.Series) -> pd.Series:
 
 
 def read_layout(data: DataConfig) -> Layout:
+    layout = _recognise(data)
+    if data.masks:
+        layout.table["mask"] = _masks_by_name(layout.table["image"], Path(data.masks))
+    return layout
+
+
+def _masks_by_name(images: pd.Series, folder: Path) -> list[str]:
+    """For each image, the file in `folder` with its stem, and its folder too if stems recur."""
+    masks = collect_images([folder])
+    for depth in (1, 2):
+
+        def key(name: str, depth: int = depth) -> tuple[str, ...]:
+            return PurePosixPath(name.casefold()).with_suffix("").parts[-depth:]
+
+        by_key = {key(name): str(path) for name, path in masks.items()}
+        keys = [key(name) for name in images]
+        if (
+            len(by_key) == len(masks)
+            and len(set(keys)) == images.nunique()
+            and by_key.keys() & keys
+        ):
+            return [by_key.get(one, "") for one in keys]
+    raise UserError(
+        f"The files in {folder} do not match the frames one to one. Name each mask like its "
+        f"frame ({images.iloc[0]}), or give the manifest a mask column."
+    )
+
+
+def _recognise(data: DataConfig) -> Layout:
     root = Path(data.root) if data.root else Path(str(data.manifest)).parent
     if not root.is_dir():
         raise UserError(f"{root} is not a folder. Set data.root to the unpacked data set.")
     if manifest := Path(data.manifest) if data.manifest else find_table(root, "manifest"):
         kind = "release" if manifest.stem.lower() == RELEASE_TABLE else "manifest"
         return _from_table(kind, manifest, root, data.labels)
+    if (birds := read_cub(root)) is not None:
+        return Layout("folders", birds, root)
     folders = sorted(path for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
     # An archive often unpacks into one more folder.
     for folder in (root, *(folders if len(folders) == 1 else ())):

@@ -77,6 +77,9 @@ def neighbour_baseline(splits: pd.DataFrame, classes: Classes) -> dict[str, Any]
 
 def check_folds(splits: pd.DataFrame, classes: Classes, ordered: bool) -> dict[str, Any]:
     """`ordered`: the frames' names follow the order of recording, as far as is known."""
+    if "patient" in splits and "video" in splits:  # each patient may have a video named 1
+        owners = splits["patient"].str.casefold().groupby(splits["video"]).transform("nunique")
+        splits = splits.assign(video=splits["video"].where(owners == 1, ""))
     return {
         "shared_patients": shared_across_folds(splits, "patient"),
         "shared_videos": shared_across_folds(splits, "video"),

@@ -4,9 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from crohnlab.data.dataset import Dataset
 from crohnlab.errors import UserError
-from crohnlab.files.images import load_image
+from crohnlab.files.images import image_size, load_image
 from crohnlab.stats.maps import resize, scale_to_one
+
+KEPT_SIZE = 56  # finer than any patch grid or window that uses a mask
 
 
 def load_mask(path: Path, size: int) -> np.ndarray:
@@ -18,3 +21,32 @@ def load_mask(path: Path, size: int) -> np.ndarray:
             "that it has none."
         )
     return (255 * scale_to_one(resize(pixels, (size, size)))).round().astype(np.uint8)
+
+
+def load_masks(dataset: Dataset, use: str) -> np.ndarray | None:
+    """uint8 (frames, KEPT_SIZE, KEPT_SIZE), all zero for a frame that has no mask.
+
+    `use` is `Config.mask_use`.
+    """
+    frames = dataset.frames
+    present = "mask" in frames and (frames["mask"] != "").any()
+    if use == "none" or (use == "if present" and not present):
+        return None
+    if not present:
+        raise UserError(
+            f"This recipe trains with masks, but {dataset.layout.source} names none. Add a mask "
+            "column, with the path of a grey image for each frame that has one, or set data.masks."
+        )
+    masks = np.zeros((len(frames), KEPT_SIZE, KEPT_SIZE), np.uint8)
+    files = zip(frames["path"], dataset.layout.locate(frames, "mask"), strict=True)
+    for row, (image, mask) in enumerate(files):
+        if not mask:
+            continue
+        sizes = ["{} x {}".format(*image_size(Path(path))) for path in (mask, image)]
+        if sizes[0] != sizes[1]:
+            raise UserError(
+                f"The mask {mask} is {sizes[0]}, but its frame {image} is {sizes[1]}. Save the "
+                "mask at its frame's size."
+            )
+        masks[row] = load_mask(Path(mask), KEPT_SIZE)
+    return masks

@@ -1,5 +1,6 @@
 """An experiment before training: its data and folds, and whether the folder is its own."""
 
+import hashlib
 import logging
 import platform
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from filelock import FileLock
 
@@ -19,6 +21,7 @@ from crohnlab.data.dataset import Dataset, load_dataset
 from crohnlab.data.groups import describe_basis, find_groups
 from crohnlab.data.layouts import ID_COLUMNS
 from crohnlab.data.leakage import check_folds, describe_gaps, describe_leaks
+from crohnlab.data.masks import load_masks
 from crohnlab.data.splits import chosen_folds, fold_numbers, fold_rows, make_splits, read_splits
 from crohnlab.data.targets import target_code
 from crohnlab.errors import UserError, listed
@@ -49,6 +52,7 @@ class Experiment:
     folds: list[int]  # those asked for this time
     record: dict[str, Any]
     given_images: pd.DataFrame | None  # `saliency.images`
+    masks: np.ndarray | None  # row for row, if the recipe trains with them
 
     def watched_frames(self, fold: int) -> pd.DataFrame:
         """What a fold keeps maps of: the given images; else the holdout; else its test frames."""
@@ -60,13 +64,14 @@ class Experiment:
         return sample[["image", "path", "checksum", "label"]]
 
 
-def fingerprint(dataset: Dataset, config: Config, watched: pd.DataFrame | None) -> str:
+def fingerprint(dataset: Dataset, config: Config, also: list[str]) -> str:
     """Covers the pixels, labels and ids, and not where the files are."""
     columns = ["image", "checksum", "label", *ID_COLUMNS]
     columns += ["fold"] if config.data.split == "official" else []
     cells = dataset.frames.filter(items=columns).to_numpy().ravel()
-    cells = [*cells, *([] if watched is None else watched["checksum"])]
-    return digest([*dataset.classes.names, *cells, dataset.targets().round(6).tobytes().hex()])
+    return digest(
+        [*dataset.classes.names, *cells, *also, dataset.targets().round(6).tobytes().hex()]
+    )
 
 
 def plan_experiment(config: Config) -> Experiment:
@@ -77,7 +82,10 @@ def plan_experiment(config: Config) -> Experiment:
     target_code(config.saliency.target, dataset.classes)
     watched = config.saliency.images
     given = given_images(Path(watched), dataset.classes) if watched else None
-    data_fingerprint = fingerprint(dataset, config, given)
+    masks = load_masks(dataset, config.mask_use)
+    also = [] if given is None else list(given["checksum"])
+    also += [] if masks is None else [hashlib.sha256(masks.data).hexdigest()]
+    data_fingerprint = fingerprint(dataset, config, also)
     refuse_other_data(run, data_fingerprint)
     if run.exists():
         splits, basis = read_splits(run.splits), run.read_record()["groups"]
@@ -101,6 +109,7 @@ def plan_experiment(config: Config) -> Experiment:
         "synthetic": dataset.layout.is_synthetic,
         "frames": len(splits),
         "labels": dataset.version,
+        "masks": 0 if masks is None else masks.any(axis=(1, 2)).sum(),
         "excluded": dataset.excluded,
         "classes": dataset.classes.names,
         "negative": dataset.classes.negative,
@@ -118,7 +127,7 @@ def plan_experiment(config: Config) -> Experiment:
     )
     for finding in (*describe_leaks(checks), *describe_gaps(checks)):
         log.warning(finding)
-    return Experiment(config, dataset, splits, folds, record, given)
+    return Experiment(config, dataset, splits, folds, record, given, masks)
 
 
 def save_experiment(experiment: Experiment) -> None:

@@ -22,6 +22,7 @@ class Snapshot:
     probabilities: np.ndarray  # (frames, classes)
     targets: np.ndarray
     accuracy: float  # on these frames; NaN if they have no labels
+    windows: np.ndarray  # (frames, steps, 3): a glimpse agent's path; no steps for other networks
 
 
 class MapStore:
@@ -59,7 +60,11 @@ class MapStore:
             with np.load(self._file(epoch), allow_pickle=False) as saved:
                 maps = {method: saved[method] for method in wanted}
                 return Snapshot(
-                    maps, saved["probabilities"], saved["targets"], float(saved["accuracy"])
+                    maps,
+                    saved["probabilities"],
+                    saved["targets"],
+                    float(saved["accuracy"]),
+                    saved["windows"],
                 )
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise UserError(f"{self._file(epoch)} is damaged. Restore it, or delete it.") from error

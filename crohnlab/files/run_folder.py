@@ -51,6 +51,7 @@ class RunFolder:
         self.predictions = self.path / "predictions.csv"
         self.metrics = self.path / "metrics.json"
         self.label_errors = self.path / "label_errors.csv"
+        self.sanity = self.path / "sanity.json"
         self.report = self.path / "report.html"
 
     def exists(self) -> bool:

@@ -108,7 +108,8 @@ def import_study(paths: Sequence[Path], out: Path, settings: ImportSettings) -> 
             )
     if not trials:
         raise UserError(
-            f"No trial names an image in {settings.stimuli}. The files name {listed(sorted(unmatched))}; "
+            f"No trial names an image in {settings.stimuli}. "
+            f"The files name {listed(sorted(unmatched))}; "
             f"the folder has {listed(stimuli, 3)}. Rename the images, or use --column image=NAME."
         )
     report = pd.DataFrame(
@@ -117,7 +118,7 @@ def import_study(paths: Sequence[Path], out: Path, settings: ImportSettings) -> 
     if not report["fixations"].any():
         raise UserError(
             f"{listed(paths, 3)}: no fixation is left ({report['lost_samples'].sum():,} of "
-            f"{report['samples'].sum():,} samples were lost, {report['at_onset'].sum():,} fixations "
+            f"{report['samples'].sum():,} samples lost, {report['at_onset'].sum():,} fixations "
             f"were under way at onset, {report['outside'].sum():,} were outside the image). Check "
             "the screen and placement, or try --keep-first."
         )

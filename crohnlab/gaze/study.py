@@ -27,7 +27,7 @@ MAX_OBSERVERS = 1000
 
 
 class NameMatcher:
-    """Finds a name among known ones: as written, else by its stem in any case, if that is unique."""
+    """Finds a name among known ones: as written, else by its stem in any case, if unique."""
 
     def __init__(self, known: Iterable[str]) -> None:
         self.known = set(known)
@@ -86,7 +86,7 @@ def read_study(folder: Path) -> Study:
     inside, lost = ((points >= 0) & (points < sizes)).all(axis=1), np.isnan(points).any(axis=1)
     if not inside.any() or np.nanmax(points) <= 1:
         raise UserError(
-            f"{fixations.attrs['path']}: x and y do not look like image pixels. Count them from the "
+            f"{fixations.attrs['path']}: x and y are not image pixels. Count them from the "
             "image's top-left corner; `gaze import` converts from the screen's."
         )
     return Study(

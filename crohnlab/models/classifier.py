@@ -11,10 +11,13 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from crohnlab.config.schema import GlimpseConfig
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_bytes
 from crohnlab.files.run_folder import FORMAT_VERSION, check_format
 from crohnlab.models.depthwise import speed_up_depthwise
+from crohnlab.models.glimpse import GlimpseAgent
+from crohnlab.models.reactive_bias import add_reactive_bias
 from crohnlab.models.squeeze_excite import speed_up_squeeze_excite
 
 
@@ -26,6 +29,8 @@ class ModelSpec:
     classes: list[str]
     size: int
     dropout: float = 0.0
+    glimpse: dict[str, Any] | None = None  # the agent's settings, if it is one
+    reactive_bias: bool = False
 
 
 class Classifier(nn.Module):
@@ -45,6 +50,8 @@ class Classifier(nn.Module):
         for name in ("mean", "std"):  # buffers, so that they are saved with the weights
             values = torch.tensor(self.backbone.pretrained_cfg[name])
             self.register_buffer(name, 255 * values.view(1, -1, 1, 1))
+        if spec.reactive_bias:
+            add_reactive_bias(self.backbone)
         speed_up_depthwise(self.backbone)
         speed_up_squeeze_excite(self.backbone)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -72,15 +79,24 @@ def _pretrained_config(name: str) -> Any:
 def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
     options = {"img_size": spec.size} if _pretrained_config(spec.name).fixed_input_size else {}
     try:
+        if spec.glimpse:
+            settings = GlimpseConfig(**spec.glimpse)
+            options = dict.fromkeys(options, settings.size)
+            features = timm.create_model(
+                spec.name, pretrained, features_only=True, out_indices=[settings.stage], **options
+            )
+            return GlimpseAgent(features, len(spec.classes), settings)
         return timm.create_model(
             spec.name, pretrained, num_classes=len(spec.classes), drop_rate=spec.dropout, **options
         )
     except Exception as error:  # the hub's failures have no common type
         cause = str(error).splitlines()[0] if str(error) else type(error).__name__
         if not pretrained:
-            raise UserError(
-                f"Cannot build {spec.name} at data.size={spec.size}: {cause}"
-            ) from error
+            sizes = (
+                "its glimpse.stage and glimpse.size" if spec.glimpse else f"data.size={spec.size}"
+            )
+            raise UserError(f"Cannot build {spec.name} with {sizes}: {cause}") from error
+        _create_backbone(spec, pretrained=False)  # raises if the weights are not what failed
         raise UserError(
             f"Cannot load the pretrained weights of {spec.name}: {cause} Connect to huggingface.co "
             "once, or copy its cache (HF_HOME) from a machine that can. To train from scratch "

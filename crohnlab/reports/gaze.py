@@ -110,7 +110,8 @@ def _contrast_table(analysis: Analysis, names: list[str]) -> Table:
         for name in names
         for contrast, test in results["contrasts"][name].items()
     ]
-    note = f"{results['formula']}. Holm's correction covers this report's {results['secondary_tests']} secondary tests."
+    tests = results["secondary_tests"]
+    note = f"{results['formula']}. Holm's correction covers this report's {tests} secondary tests."
     header = ["Measure", "Contrast", "Estimate", "df", "p", "p (Holm)", "p (thesis's model)", "Fit"]
     return Table("Contrasts", header, rows, note)
 

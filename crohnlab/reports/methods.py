@@ -17,8 +17,10 @@ LABELS = {
 
 def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list[int]) -> str:
     data, optim, versions = config.data, config.optim, record["versions"]
+    agent = config.glimpse
     augmentations = {
         "random quarter turns and flips": config.augment.dihedral,
+        "random mirroring": config.augment.mirror,
         "random rotation": config.augment.rotate,
         f"colour jitter of strength {config.augment.colour:g}": config.augment.colour,
     }
@@ -38,11 +40,15 @@ def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list
         f"The network was {config.model.name}, "
         f"{'pretrained' if config.model.pretrained else 'randomly initialised'}, on whole frames "
         f"resized to {data.size} px, with {used}.",
+        f"Cut after stage {agent.stage}, it served a recurrent agent that took {agent.steps} "
+        f"glimpses of {agent.size} px under a {agent.policy} policy, in {agent.copies} copies."
+        * (config.model.kind == "glimpse"),
+        _attention_bias(config, record) if config.model.kind == "reactive-bias" else "",
         f"It was trained with {'AdamW' if optim.name == 'adamw' else 'SGD (momentum 0.9)'} "
         f"(learning rate {optim.lr:g}, {optim.schedule} schedule, weight decay "
         f"{optim.weight_decay:g}, label smoothing {optim.label_smoothing:g}, batches of up to "
         f"{data.batch_size}, seed {config.seed}) for {'at most ' * bool(optim.patience)}"
-        f"{config.trainer.max_epochs} epochs.",
+        f"{config.trainer.max_epochs} epochs{' in each of two stages' * (config.stages > 1)}.",
         f"Training stopped after {optim.patience} epochs without improvement."
         * bool(optim.patience),
         f"We tested the epoch with the best {optim.monitor} on a validation set of whole groups "
@@ -58,3 +64,13 @@ def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list
         f"{versions['lightning']}, timm {versions['timm']}.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def _attention_bias(config: Config, record: dict[str, Any]) -> str:
+    if config.reactive.bias != "reactive":
+        return f"Its attention had {'no' if config.reactive.bias == 'none' else 'a static'} bias."
+    masks = "no human masks"
+    if record["masks"]:
+        shuffled = "shuffled " * (config.reactive.masks == "shuffled")
+        masks = f"{record['masks']:,} {shuffled}masks, in training only"
+    return f"Its attention had a Reactive Bias, with {masks}."

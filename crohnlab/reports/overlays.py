@@ -26,6 +26,21 @@ def overlay(frame: np.ndarray, saliency: np.ndarray, blur: bool) -> np.ndarray:
     return (frame * (1 - opacity) + colours * opacity).astype(np.uint8)
 
 
+def with_glimpses(frame: np.ndarray, windows: np.ndarray) -> np.ndarray:
+    """The frame with each window (x, y, zoom), numbered in turn, and the path between them."""
+    image = Image.fromarray(frame)
+    draw, half = ImageDraw.Draw(image), len(frame) / 2
+    draw.line([(half * (x + 1), half * (y + 1)) for x, y, _ in windows], "white")
+    for number, (x, y, zoom) in enumerate(windows, start=1):
+        box = [
+            half * (1 + centre + side * zoom) - (side > 0) for side in (-1, 1) for centre in (x, y)
+        ]
+        colour = "yellow" if number == len(windows) else "cyan"
+        draw.rectangle(box, outline=colour)
+        draw.text((box[0] + 7 * number - 5, box[1]), str(number), colour)
+    return np.asarray(image)
+
+
 def load_tile(path: Path) -> np.ndarray:
     """Black if the frame has moved: a report must not need the data."""
     return load_image(path, TILE) if path.is_file() else np.zeros((TILE, TILE, 3), np.uint8)

@@ -95,7 +95,20 @@ def _learning(run: RunFolder) -> list[Block]:
     for fold in run.finished_folds():
         table = read_table(fold.history, ["epoch"])
         histories[fold.number] = pd.DataFrame({name: numbers(table, name) for name in table})
-    return [plots.learning_curves(histories, quantity) for quantity in ("loss", "accuracy")]
+    logged = next(iter(histories.values())).columns
+    return [plots.learning_curves(histories, quantity) for quantity in ("loss", "accuracy")] + [
+        plots.lines(
+            title := name.replace("_", " ").capitalize(),
+            {
+                f"Fold {fold}": (history["epoch"], history[name])
+                for fold, history in histories.items()
+            },
+            ("Epoch", title),
+            marker=".",
+        )
+        for name in logged
+        if not name.startswith(("epoch", "train_", "val_"))
+    ]
 
 
 def _data(record: dict[str, Any]) -> list[Block]:

@@ -77,6 +77,7 @@ def sanity_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
             *(short(row[name]) for name in columns),
             number(row["gain_over_random"], ".2f"),
             percent(row["pointing"]["value"]),
+            percent(row["on_lesion"]["value"]),
             count(row["blank"]),
             "" if row["failed"] is None else "; ".join(row["failed"]) or "passes",
         ]
@@ -91,6 +92,7 @@ def sanity_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
         "Insertion",
         "Gain over random",
         "Pointing, %",
+        "On lesion, %",
         "Blank",
         "Verdict",
     ]

@@ -11,7 +11,7 @@ from crohnlab.files.map_store import TESTED, MapStore
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.methods import METHODS
 from crohnlab.reports.document import Block, Notes
-from crohnlab.reports.overlays import load_overlay, load_tile, sheet_figure
+from crohnlab.reports.overlays import load_overlay, load_tile, sheet_figure, with_glimpses
 
 FRAMES_PER_OUTCOME = 3
 FRAMES_OVER_EPOCHS = 2
@@ -37,9 +37,12 @@ def stored_map_blocks(run: RunFolder) -> list[Block]:
         ):
             if len(rows[outcome]) < FRAMES_PER_OUTCOME:
                 path = Path(index["paths"][at])
-                caption = f"{index['images'][at]}\nfold {fold}\nlabel {index['labels'][at]}\nmap of {tested.targets[at]}"
+                image, label = index["images"][at], index["labels"][at]
+                caption = f"{image}\nfold {fold}\nlabel {label}\nmap of {tested.targets[at]}"
                 tiles = [load_overlay(path, tested.maps[method][at], method) for method in methods]
-                rows[outcome].append((caption, [load_tile(path), *tiles]))
+                rows[outcome].append(
+                    (caption, [with_glimpses(load_tile(path), tested.windows[at]), *tiles])
+                )
     columns = ["Frame", *(METHODS[method].title for method in methods)]
     notes = ["This section shows frames: share the report only as you would share the data."]
     notes += [f"{METHODS[name].title} is blank for {n:,} maps." for name, n in blank.items() if n]

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crohnlab.errors import UserError, listed
 from crohnlab.evaluation.comparison import compare, over_seeds
 from crohnlab.evaluation.predictions import Predictions, pool_folds
 from crohnlab.files.run_folder import SWEEP_RECORD, RunFolder, read_versioned
-from crohnlab.reports.document import Cell, Table, count, p_value
+from crohnlab.methods import METHODS
+from crohnlab.reports.document import Cell, Table, count, p_value, percent
 from crohnlab.reports.metric_tables import INTERVAL_NOTE, TITLES, cell, metric_cells, versions_table
 from crohnlab.stats.significance import holm
 
@@ -77,10 +80,38 @@ def sweep_tables(results: SweepResults) -> tuple[dict[str, Any], list[Table]]:
     if len(recipes) > 1:
         data["differences"], differences = _differences(results, task)
         tables.append(differences)
+    tables += _maps_on_lesions(results)
     if any(seeds[0].synthetic for seeds in recipes.values()):
         for table in tables:
             table.title += " (synthetic data)"
     return data, tables
+
+
+def _maps_on_lesions(results: SweepResults) -> list[Table]:
+    """From `sanity`, for the runs on which it has been run with masks."""
+    found = defaultdict(list)
+    for name, seeds in results.recipes.items():
+        for checks in (RunFolder(seed.source).sanity for seed in seeds):
+            for row in read_versioned(checks)["methods"] if checks.exists() else ():
+                if row["method"] in METHODS and row["on_lesion"]["value"] is not None:
+                    found[name, row["method"]].append(
+                        (row["on_lesion"]["value"], row["pointing"]["value"])
+                    )
+    rows = [
+        [
+            name,
+            METHODS[method].title,
+            count(len(seeds)),
+            *(
+                percent({"value": one.mean(), "low": one.min(), "high": one.max()})
+                for one in np.transpose(seeds)
+            ),
+        ]
+        for (name, method), seeds in found.items()
+    ]
+    header = [results.heading, "Method", "Seeds", "Share on the lesion, %", "Peak on the lesion, %"]
+    note = "The mean over seeds, with the lowest and the highest."
+    return [Table("Where the maps fall", header, rows, note)] if rows else []
 
 
 def _differences(results: SweepResults, task: str) -> tuple[list[dict[str, Any]], Table]:

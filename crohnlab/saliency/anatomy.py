@@ -5,14 +5,21 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from timm.layers import Attention
-from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from crohnlab.errors import UserError, listed
 from crohnlab.methods import METHODS
+from crohnlab.models.glimpse import GlimpseAgent
+from crohnlab.models.reactive_bias import attention_layers
 
-DEFAULT_METHODS = ("gradients", "guided-backprop", "grad-cam", "guided-grad-cam", "rollout")
+DEFAULT_METHODS = (
+    "glimpses",
+    "gradients",
+    "guided-backprop",
+    "grad-cam",
+    "guided-grad-cam",
+    "rollout",
+)
 
 
 class FeatureTap(nn.Module):
@@ -53,6 +60,8 @@ def _is_plain_transformer(backbone: Any) -> bool:
 def find_tap(backbone: Any, probe: Tensor) -> FeatureTap | None:
     """Grad-CAM's layer: the last feature map, or in a ViT the input of the last attention, since
     after that only the class token matters."""
+    if isinstance(backbone, GlimpseAgent):
+        return None
     names = {layer: name for name, layer in backbone.named_modules()}
     calls: list[tuple[nn.Module, Any]] = []
     with ExitStack() as hooks:
@@ -85,14 +94,6 @@ def _is_rectified(backbone: nn.Module) -> bool:
     return activations == {nn.ReLU}
 
 
-def attention_layers(backbone: Any) -> list[Any]:
-    """Empty unless every block attends over all the tokens."""
-    if not isinstance(backbone, VisionTransformer):
-        return []
-    layers = [getattr(block, "attn", None) for block in backbone.blocks]
-    return layers if all(isinstance(layer, Attention) for layer in layers) else []
-
-
 def unsuitable_methods(backbone: nn.Module, tap: FeatureTap | None) -> dict[str, str]:
     """Each with its reason."""
     reasons = {}
@@ -104,7 +105,9 @@ def unsuitable_methods(backbone: nn.Module, tap: FeatureTap | None) -> dict[str,
         )
     if not attention_layers(backbone):
         reasons["rollout"] = "it is not a plain vision transformer"
-    return reasons
+    if isinstance(backbone, GlimpseAgent):
+        return reasons | {"guided-backprop": "its memory has no ReLU to guide"}
+    return reasons | {"glimpses": "it is not a glimpse agent"}
 
 
 def choose_methods(

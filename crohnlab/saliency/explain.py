@@ -16,7 +16,7 @@ from crohnlab.methods import METHODS
 from crohnlab.models.classifier import imagenet_classifier, load_classifier
 from crohnlab.models.hardware import choose_device, keep_freed_memory
 from crohnlab.progress import progress
-from crohnlab.reports.overlays import contact_sheet, load_overlay, load_tile, overlay
+from crohnlab.reports.overlays import contact_sheet, load_overlay, load_tile, overlay, with_glimpses
 from crohnlab.saliency.explainer import Explainer, Explanations
 from crohnlab.stats.maps import human_like, is_blank, scale_to_one
 
@@ -32,6 +32,7 @@ class Explained:
     maps: dict[str, np.ndarray]  # by method: (folds, size, size)
     probabilities: np.ndarray  # (folds, classes)
     targets: list[str]
+    windows: np.ndarray  # the first fold's glimpses, if it is an agent
 
 
 def load_explainers(
@@ -66,6 +67,7 @@ def explain_each(explainers: Sequence[Explainer], paths: Sequence[Path]) -> Iter
                     },
                     np.stack([one.probabilities[at] for one in folds]),
                     [one.targets[at] for one in folds],
+                    folds[0].windows[at],
                 )
             bar.update(len(frames))
 
@@ -110,7 +112,7 @@ def write_explanations(
             sheet.append(
                 (
                     f"{image}\npredicted {predicted[-1]}\nmap of {targets[-1]}",
-                    [load_tile(images[image]), *tiles],
+                    [with_glimpses(load_tile(images[image]), one.windows), *tiles],
                 )
             )
     write_image(

@@ -20,6 +20,7 @@ from crohnlab.files.images import batched, load_image, map_images
 from crohnlab.methods import ANY_LESION, PREDICTED
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import fold_batch_norm
+from crohnlab.models.sensor import window_coverage
 from crohnlab.saliency import anatomy
 from crohnlab.saliency.rise import rise
 from crohnlab.saliency.rollout import attention_rollout
@@ -35,6 +36,7 @@ class Explanations:
     maps: dict[str, np.ndarray]  # by method: float32 (N, size, size), never negative or NaN
     probabilities: np.ndarray  # (N, classes)
     targets: list[str]  # the class that each frame's maps explain, or "lesion"
+    windows: np.ndarray  # (N, steps, 3): the first copy's glimpses; no steps for other networks
 
 
 class TargetScore(nn.Module):
@@ -110,6 +112,10 @@ class Explainer:
                 )
             if "guided-grad-cam" in self.methods:
                 maps["guided-grad-cam"] = maps["guided-backprop"] * maps["grad-cam"]
+            windows = torch.empty(len(inputs), 1, 0, 3)
+            if "glimpses" in self.methods:
+                windows = self.network.backbone.explore(inputs.detach()).windows
+                maps["glimpses"] = window_coverage(windows.flatten(1, 2), self.size)
             for method in set(self.methods) - set(maps):
                 maps[method] = SEPARATE_METHODS[method](self, inputs.detach(), codes)
             arrays = {method: maps[method].detach().cpu().numpy() for method in self.methods}
@@ -118,7 +124,10 @@ class Explainer:
             array[~np.isfinite(array).all(axis=(1, 2))] = 0
         names = (*self.classes.names, ANY_LESION)  # LESION_CODE picks the last
         return Explanations(
-            arrays, probabilities.cpu().numpy(), [names[code] for code in codes.tolist()]
+            arrays,
+            probabilities.cpu().numpy(),
+            [names[code] for code in codes.tolist()],
+            windows[:, 0].cpu().numpy(),
         )
 
     def read(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crohnlab.saliency.anatomy import attention_layers
+from crohnlab.models.reactive_bias import attention_layers
 
 
 def attention_rollout(backbone: Any, inputs: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import frozen_copy
 from crohnlab.progress import progress
 from crohnlab.saliency.explainer import Explainer, isolated
-from crohnlab.stats.jackknife import defined_mean
+from crohnlab.stats.jackknife import defined_mean, ratio
 from crohnlab.stats.maps import correlation, human_like, is_blank, resize
 
 RANDOM, CENTRE = "random", "centre"
@@ -67,7 +67,10 @@ def check_sanity(
         if other
     }
     scores: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
-    rng, masks = np.random.default_rng(0), iter(frames["mask_path"])
+    rng, masks = (
+        np.random.default_rng(0),
+        (load_mask(Path(path), explainer.size) if path else None for path in frames["mask_path"]),
+    )
     paths = [Path(path) for path in frames["path"]]
     for batch in progress(
         explainer.read(paths), "Checking", -(-len(paths) // explainer.batch_size)
@@ -85,6 +88,7 @@ def check_sanity(
             for name, curves in _erasing_curves(explainer, batch, stack, codes, rng).items():
                 scores[method][name] += [*curves]
             scores[method]["pointing"] += [*map(_points_at_lesion, stack, truths)]
+            scores[method]["on_lesion"] += [*map(_share_on_lesion, stack, truths)]
             scores[method]["blank"] += [*is_blank(stack)]
     groups = frames["group"].to_numpy()
     rows = {method: _summarise(found, scores[RANDOM], groups) for method, found in scores.items()}
@@ -103,7 +107,7 @@ def _smooth(maps: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _baselines(count: int, size: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
-    """The random map is smooth like the real ones: scattered pixels would disturb a network more."""
+    """The random map is smooth like the others: scattered pixels disturb a network more."""
     bump = np.exp(-0.5 * ((np.arange(size) + 0.5 - size / 2) / (size / 4)) ** 2)
     return {
         RANDOM: resize(rng.random((count, 8, 8)), (size, size)),
@@ -149,10 +153,14 @@ def _erasing_curves(
     return {"deletion": curve(erased, sharp), "insertion": curve(sharp, erased)}
 
 
-def _points_at_lesion(saliency: np.ndarray, mask_path: str) -> float:
-    if not mask_path:
+def _share_on_lesion(saliency: np.ndarray, mask: np.ndarray | None) -> float:
+    return np.nan if mask is None else float(ratio((saliency * mask).sum() / 255, saliency.sum()))
+
+
+def _points_at_lesion(saliency: np.ndarray, mask: np.ndarray | None) -> float:
+    if mask is None:
         return np.nan
-    away = distance_transform_edt(load_mask(Path(mask_path), len(saliency)) < 128)
+    away = distance_transform_edt(mask < 128)
     hit = away.flat[saliency.argmax()] <= POINTING_TOLERANCE * len(saliency)
     return float(hit and not is_blank(saliency))
 
@@ -175,6 +183,7 @@ def _summarise(
         "insertion": defined_mean(area(found, "insertion"), groups),
         "gain_over_random": defined_mean(gap(found) - gap(chance), groups),
         "pointing": defined_mean(np.array(found["pointing"]), groups, share=True),
+        "on_lesion": defined_mean(np.array(found["on_lesion"]), groups, share=True),
         "blank": int(np.sum(found["blank"])),
         "curves": {"share": SHARES}
         | {name: np.mean(found[name], axis=0) for name in ("deletion", "insertion")},

@@ -81,7 +81,7 @@ def _check_data(jobs: Sequence[Job]) -> None:
         run = RunFolder(Path(job.config.out))
         refuse_other_settings(run, job.config)
         data, maps = replace(job.config.data, size=0, batch_size=0, folds=None), job.config.saliency
-        key = repr((data, maps.images, maps.target))
+        key = repr((data, maps.images, maps.target, job.config.mask_use))
         if key not in planned:
             experiment = plan_experiment(job.config)
             planned[key] = experiment.splits[["fold"]], experiment.record["fingerprint"]

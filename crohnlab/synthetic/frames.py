@@ -30,6 +30,12 @@ LESIONS = {
     "S": Look(0.085, WHITE, DARK, 0.6),
 }
 
+SPOT, SPOT_RADIUS = (0.45, 0.65, 0.7), 0.09
+STRIPE_PERIOD, STRIPE_DEPTH = 0.05, 0.28
+STRIPES = dict(
+    zip(LESIONS, [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, -1, 0), (1, 1, 1), (0, 1, -1)], strict=True)
+)
+
 
 class Canvas:
     """Float RGB pixels, with coordinates from -0.5 to 0.5."""
@@ -83,14 +89,29 @@ def _add_lesion(canvas: Canvas, look: Look, rng: np.random.Generator) -> np.ndar
     return reach < 1
 
 
+def _add_fine_spot(canvas: Canvas, label: str, rng: np.random.Generator) -> np.ndarray:
+    """Every frame has one, and all have the same mean colour. A lesion's has fine stripes in its
+    class's pair of colours, which blur away in a small picture of the whole frame."""
+    reach = canvas.distance(_point(rng, LESION_REACH)) / SPOT_RADIUS
+    opacity = ((1 - reach) * 5).clip(0, 1)
+    canvas.paint(SPOT, opacity)
+    angle, phase = rng.uniform(0, 2 * np.pi, 2)
+    along = canvas.x * np.cos(angle) + canvas.y * np.sin(angle)
+    stripes = STRIPE_DEPTH * np.sin(2 * np.pi * along / STRIPE_PERIOD + phase) * opacity
+    canvas.pixels += stripes[..., None] * np.float32(STRIPES.get(label, (0, 0, 0)))
+    return reach < 1
+
+
 def draw_frame(
-    label: str, size: int, colour: np.ndarray, seed: list[int]
+    label: str, size: int, colour: np.ndarray, seed: list[int], fine: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """uint8 pixels (size, size, 3), and the lesion's boolean mask."""
     rng = np.random.default_rng(seed)
     canvas = _scene(size, colour, rng)
     mask = np.zeros((size, size), bool)
-    if label in LESIONS:
+    if fine:
+        mask = _add_fine_spot(canvas, label, rng) & (label in LESIONS)
+    elif label in LESIONS:
         mask = _add_lesion(canvas, LESIONS[label], rng)
     from_centre = canvas.distance((0, 0))
     inside = from_centre <= FIELD_RADIUS

@@ -21,6 +21,7 @@ from crohnlab.synthetic.readers import simulate_readings
 
 # Near CrohnIPI's, with the rare classes raised so that a small study has enough of each.
 SHARES = (0.58, 0.055, 0.055, 0.075, 0.1, 0.08, 0.055)
+CUE_COLOUR, CUE_RELIABILITY = (40, 120, 255), 0.97
 MAX_FRAMES = 200_000
 
 
@@ -32,6 +33,8 @@ class StudySettings:
     seed: int = 0
     stimuli: int = 40
     observers: int = 8  # in each group of the gaze study
+    fine_lesions: bool = False
+    spurious_cue: bool = False
 
 
 def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
@@ -45,11 +48,17 @@ def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
     _claim(folder, settings)
     rng = np.random.default_rng([settings.seed, 0])
     manifest = _plan(settings, rng)
+    if settings.spurious_cue:
+        manifest = _with_cue(manifest, rng)
     colours = {patient: patient_colour(rng) for patient in manifest["patient"].unique()}
     rows = progress(manifest.to_dict("records"), "Drawing frames")
     for index, row in enumerate(rows):
         seed = [settings.seed, 1, index]
-        pixels, mask = draw_frame(row["label"], settings.size, colours[row["patient"]], seed)
+        pixels, mask = draw_frame(
+            row["label"], settings.size, colours[row["patient"]], seed, settings.fine_lesions
+        )
+        if row.get("cue"):
+            pixels[: settings.size // 8, : settings.size // 8] = CUE_COLOUR
         write_image(folder / row["image"], pixels)
         if row["mask"]:
             write_image(folder / row["mask"], mask)
@@ -71,6 +80,14 @@ def _claim(folder: Path, settings: StudySettings) -> None:
         held = "a study with other settings" if marker.exists() else "other files"
         raise UserError(f"{folder} already holds {held}. Choose a new or empty folder.")
     write_json(marker, content)
+
+
+def _with_cue(manifest: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """In fold 2 a mark in the corner nearly always goes with a lesion. Fold 1 has no mark."""
+    folds = np.where(pd.factorize(manifest["patient"])[0] % 3 == 0, 1, 2)
+    faithful = rng.random(len(manifest)) < CUE_RELIABILITY
+    marked = (manifest["label"] != CROHN_CLASSES[0]) == faithful
+    return manifest.assign(fold=folds, cue=(marked & (folds == 2)).astype(int))
 
 
 def _plan(settings: StudySettings, rng: np.random.Generator) -> pd.DataFrame:

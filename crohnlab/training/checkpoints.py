@@ -19,14 +19,12 @@ import torch
 from lightning.pytorch.plugins.io import TorchCheckpointIO
 from torch import Tensor
 
-from crohnlab.config.schema import OptimConfig
+from crohnlab.config.schema import Config
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
 from crohnlab.files.run_folder import FoldFolder
 from crohnlab.files.tables import write_table
 from crohnlab.training.classification import diverged
-
-LOGGED = ("train_loss", "train_accuracy", "val_loss", "val_accuracy")
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -46,8 +44,10 @@ class Progress:
 
 
 class KeepProgress(L.Callback):
-    def __init__(self, folder: FoldFolder, optim: OptimConfig) -> None:
-        self.folder, self.optim = folder, optim
+    def __init__(self, folder: FoldFolder, config: Config) -> None:
+        self.folder, self.optim = folder, config.optim
+        # The tested epoch comes from the last stage, however well an earlier one did.
+        self.first_candidate = (config.stages - 1) * config.trainer.max_epochs + 1
         self.progress = Progress()
 
     def state_dict(self) -> dict[str, Any]:
@@ -59,12 +59,12 @@ class KeepProgress(L.Callback):
     def on_train_epoch_end(self, trainer: L.Trainer, module: Any) -> None:
         progress, epoch = self.progress, trainer.current_epoch + 1
         logged = trainer.callback_metrics
-        row = {"epoch": epoch} | {name: float(logged[name]) for name in LOGGED if name in logged}
+        row = {"epoch": epoch} | {name: float(logged[name]) for name in sorted(logged)}
         weights = module.network.state_dict()
         if not all(map(math.isfinite, row.values())) or not _all_finite(weights):
             raise diverged(self.folder.number, epoch)
         progress.history.append(row)
-        if "val_loss" not in row or self._improved(row):
+        if "val_loss" not in row or epoch <= self.first_candidate or self._improved(row):
             progress.best_epoch = epoch
             progress.best_weights = {name: value.cpu() for name, value in weights.items()}
             if "val_loss" in row:  # otherwise the checkpoint can share the live weights' storage
@@ -83,8 +83,7 @@ class KeepProgress(L.Callback):
             errors = -row["val_accuracy"] if self.optim.monitor == "accuracy" else 0.0
             return errors, row["val_loss"]
 
-        best = self.progress.best_epoch
-        return best == 0 or rank(row) < rank(self.progress.history[best - 1])
+        return rank(row) < rank(self.progress.history[self.progress.best_epoch - 1])
 
 
 def _all_finite(weights: dict[str, Tensor]) -> bool:

@@ -1,5 +1,6 @@
 """The classification objective."""
 
+from collections import defaultdict
 from typing import Any
 
 import lightning as L
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 from torchmetrics import MetricCollection
 from torchmetrics.classification import MulticlassAccuracy
 
-from crohnlab.config.schema import OptimConfig
+from crohnlab.config.schema import Config
 from crohnlab.errors import UserError
 from crohnlab.models.classifier import Classifier
 from crohnlab.training.datamodule import Batch
@@ -18,12 +19,20 @@ from crohnlab.training.seeding import Stream, derive_seed
 WARM_UP_SHARE = 0.2
 
 
+class _CyclePerStage(torch.optim.lr_scheduler.OneCycleLR):
+    def step(self, epoch: int | None = None) -> None:
+        if self.last_epoch + 1 == self.total_steps:
+            self.last_epoch = -1
+        super().step()
+
+
 class Classification(L.LightningModule):
     def __init__(
-        self, network: Classifier, optim: OptimConfig, seed: tuple[int, int], compiled: bool = False
+        self, network: Classifier, config: Config, fold: int, compiled: bool = False
     ) -> None:
         super().__init__()
-        self.network, self.optim, self.seed, self.compiled = network, optim, seed, compiled
+        self.network, self.config, self.optim = network, config, config.optim
+        self.fold, self.compiled = fold, compiled
         accuracy = MulticlassAccuracy(
             len(network.spec.classes), average="micro", validate_args=False
         )
@@ -39,9 +48,16 @@ class Classification(L.LightningModule):
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         # Checkpoints hold no random state, so dropout must not depend on what ran before.
-        position = (*self.seed, self.current_epoch, index, self.global_rank)
+        position = (self.config.seed, self.fold, self.current_epoch, index, self.global_rank)
         torch.manual_seed(derive_seed(Stream.STEP, *position))
+        return self.training_loss(batch)
+
+    def training_loss(self, batch: Batch) -> Tensor:
         return self._score("train", self._training_pass(batch.frames), batch.targets)
+
+    def group_settings(self, name: str, parameter: Tensor) -> tuple[float, float]:
+        """A parameter's learning rate and weight decay."""
+        return self.optim.lr, self.optim.weight_decay if parameter.ndim > 1 else 0.0
 
     def validation_step(self, batch: Batch) -> None:
         self._score("val", self.network(batch.frames), batch.targets)
@@ -54,7 +70,7 @@ class Classification(L.LightningModule):
         loss = F.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
         # A GPU would have to wait for this answer, so there it is asked only after each epoch.
         if loss.is_cpu and not loss.isfinite():
-            raise diverged(self.seed[1], self.current_epoch + 1)
+            raise diverged(self.fold, self.current_epoch + 1)
         metrics: Any = self.metrics[f"{stage}_"]
         metrics.update(logits.argmax(dim=1), targets.argmax(dim=1))
         options: dict[str, Any] = {"on_step": False, "on_epoch": True, "batch_size": len(targets)}
@@ -63,29 +79,25 @@ class Classification(L.LightningModule):
         return loss
 
     def configure_optimizers(self) -> Any:
-        parameters = list(self.network.parameters())
+        alike = defaultdict(list)
+        for name, parameter in self.network.named_parameters():
+            alike[self.group_settings(name, parameter)].append(parameter)
         groups = [
-            {"params": [weights for weights in parameters if weights.ndim > 1]},
-            {"params": [scales for scales in parameters if scales.ndim <= 1], "weight_decay": 0.0},
+            {"params": some, "lr": lr, "weight_decay": decay} for (lr, decay), some in alike.items()
         ]
         # Lightning cannot clip the gradients that a fused optimiser unscales by itself.
         fused = not (self.trainer.gradient_clip_val and self.trainer.precision != "32-true")
-        options: dict[str, Any] = {
-            "lr": self.optim.lr,
-            "weight_decay": self.optim.weight_decay,
-            "fused": fused,
-        }
         optimizer = (
-            torch.optim.AdamW(groups, **options)
+            torch.optim.AdamW(groups, fused=fused)
             if self.optim.name == "adamw"
-            else torch.optim.SGD(groups, momentum=0.9, **options)
+            else torch.optim.SGD(groups, momentum=0.9, fused=fused)
         )
         if self.optim.schedule == "constant":
             return optimizer
         # Below ten steps the warm-up would be under two, and OneCycleLR would divide by zero.
-        steps = max(10, int(self.trainer.estimated_stepping_batches))
-        schedule = torch.optim.lr_scheduler.OneCycleLR(
-            optimizer, self.optim.lr, total_steps=steps, pct_start=WARM_UP_SHARE
+        steps = max(10, int(self.trainer.estimated_stepping_batches) // self.config.stages)
+        schedule = _CyclePerStage(
+            optimizer, [group["lr"] for group in groups], total_steps=steps, pct_start=WARM_UP_SHARE
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -15,18 +15,22 @@ from crohnlab.config.schema import AugmentConfig, Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.splits import FoldRows
 from crohnlab.models.hardware import choose_workers
+from crohnlab.training.mask_choice import MaskChoice
 from crohnlab.training.seeding import Stream, derive_seed
 
 
 class Batch(NamedTuple):
     frames: Tensor  # uint8 (N, H, W, 3)
     targets: Tensor  # (N, classes), each row summing to 1
+    masks: Tensor  # uint8 (N, H, W), zero where a frame has none; empty unless training on masks
 
 
 def build_augmentation(augment: AugmentConfig) -> A.Compose:
     steps: list[A.BasicTransform] = []
     if augment.dihedral:
         steps.append(A.D4(p=1))
+    if augment.mirror:
+        steps.append(A.HorizontalFlip(p=0.5))
     if augment.rotate:
         steps.append(A.Rotate(limit=(-45, 45), border_mode=cv2.BORDER_CONSTANT, p=1))
     if strength := augment.colour:
@@ -38,18 +42,28 @@ def build_augmentation(augment: AugmentConfig) -> A.Compose:
 class Frames(Dataset[Batch]):
     """Indexed by (row, epoch). The epoch travels with the index to reach persistent workers."""
 
-    def __init__(self, cache: FrameCache, targets: np.ndarray, config: Config) -> None:
-        self.cache, self.targets, self.seed = cache, targets, config.seed
+    def __init__(
+        self,
+        cache: FrameCache,
+        targets: np.ndarray,
+        config: Config,
+        masks: MaskChoice | None = None,
+    ) -> None:
+        self.cache, self.targets, self.seed, self.masks = cache, targets, config.seed, masks
         self.augmentation = build_augmentation(config.augment)
 
     def __getitem__(self, key: tuple[int, int | None]) -> Batch:
         row, epoch = key
-        frame = self.cache[row]
+        sample = {"image": self.cache[row]}
         if epoch is not None:
-            seed = derive_seed(Stream.AUGMENTATION, self.seed, epoch, row)
-            self.augmentation.set_random_seed(seed)
-            frame = self.augmentation(image=frame)["image"]
-        return Batch(torch.from_numpy(frame.copy()), torch.from_numpy(self.targets[row]))
+            if self.masks is not None:
+                sample["mask"] = cv2.resize(self.masks(row, epoch), sample["image"].shape[:2])
+            self.augmentation.set_random_seed(
+                derive_seed(Stream.AUGMENTATION, self.seed, epoch, row)
+            )
+            sample = self.augmentation(**sample)
+        parts = (sample["image"], self.targets[row], sample.get("mask", np.empty(0, np.uint8)))
+        return Batch(*(torch.from_numpy(part.copy()) for part in parts))
 
 
 class ShuffledBatches(Sampler[list[tuple[int, int]]]):
@@ -81,14 +95,21 @@ def _start_worker(_: int) -> None:
 
 class FoldDataModule(L.LightningDataModule):
     def __init__(
-        self, cache: FrameCache, targets: np.ndarray, rows: FoldRows, fold: int, config: Config
+        self,
+        cache: FrameCache,
+        targets: np.ndarray,
+        rows: FoldRows,
+        fold: int,
+        config: Config,
+        masks: np.ndarray | None = None,
     ) -> None:
         super().__init__()
         if config.data.permute_labels:
             rng = np.random.default_rng(derive_seed(Stream.LABELS, config.seed, fold))
             targets = targets.copy()
             targets[rows.train] = rng.permutation(targets[rows.train])
-        self.frames = Frames(cache, targets, config)
+        choice = None if masks is None else MaskChoice(masks, rows.train, config)
+        self.frames = Frames(cache, targets, config, choice)
         self.rows, self.fold, self.config = rows, fold, config
 
     def train_dataloader(self) -> DataLoader[Batch]:

@@ -26,9 +26,12 @@ from crohnlab.files.run_folder import FORMAT_VERSION, FoldFolder
 from crohnlab.files.tables import write_table
 from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
 from crohnlab.models.hardware import choose_device, choose_precision, keep_freed_memory
+from crohnlab.models.reactive_bias import require_transformer
+from crohnlab.training.biased_attention import BiasedAttentionTraining
 from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
 from crohnlab.training.classification import Classification, diverged
 from crohnlab.training.datamodule import FoldDataModule
+from crohnlab.training.glimpsing import Glimpsing
 from crohnlab.training.inference import probabilities
 from crohnlab.training.mirror import Mirror
 from crohnlab.training.progress_bar import FoldProgressBar
@@ -41,6 +44,11 @@ UNHELPFUL_WARNINGS = (
     ".*There is a wandb run already in progress.*",
     ".*isinstance\\(treespec, LeafSpec\\).*",
 )
+OBJECTIVES = {
+    "classifier": Classification,
+    "glimpse": Glimpsing,
+    "reactive-bias": BiasedAttentionTraining,
+}
 COMPILE_FROM_FRAMES = 200_000  # compiling takes about a minute, which a short run never wins back
 
 
@@ -50,7 +58,12 @@ def build_network(
     torch.manual_seed(derive_seed(Stream.WEIGHTS, config.seed, fold))
     size = config.data.size
     spec = ModelSpec(config.model.name, list(classes), size, config.model.dropout)
+    if config.model.kind == "glimpse":
+        spec.glimpse = asdict(config.glimpse)
+    spec.reactive_bias = config.model.kind == "reactive-bias" and config.reactive.bias != "none"
     network = Classifier(spec, pretrained)
+    if config.model.kind == "reactive-bias":
+        require_transformer(network.backbone, spec.name)
     try:
         with torch.no_grad():
             network.eval()(torch.zeros(1, size, size, 3))
@@ -65,6 +78,7 @@ def build_trainer(
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
     device = choose_device(config.trainer.accelerator)
     arguments = asdict(config.trainer) | options
+    arguments["max_epochs"] *= config.stages
     arguments["accelerator"] = device.type
     arguments["precision"] = choose_precision(config.trainer.precision, device)
     # Some GPU operations have no deterministic form, which is no reason to stop.
@@ -74,7 +88,7 @@ def build_trainer(
         return L.Trainer(
             **arguments,
             # Spawned, so that only training is spread out and one process writes the results.
-            strategy="auto" if config.trainer.devices == 1 else "ddp_spawn",
+            strategy="auto" if config.trainer.devices == 1 else _spawned_ddp(config),
             callbacks=callbacks,
             logger=logger or False,
             plugins=[AtomicCheckpointIO()],
@@ -84,6 +98,11 @@ def build_trainer(
         )
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise UserError(f"Lightning refuses the trainer settings: {error}") from error
+
+
+def _spawned_ddp(config: Config) -> str:
+    """Only a plain classifier uses every parameter at every step."""
+    return "ddp_spawn" + "_find_unused_parameters_true" * (config.model.kind != "classifier")
 
 
 def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
@@ -98,7 +117,9 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     maps = _saliency_callback(experiment, folder)
     with Mirror(config, folder) as mirror:
         if not finished:
-            data = FoldDataModule(cache, experiment.dataset.targets(), rows, folder.number, config)
+            data = FoldDataModule(
+                cache, experiment.dataset.targets(), rows, folder.number, config, experiment.masks
+            )
             _train(config, network, data, folder, mirror, maps)
         progress = read_progress(folder)
         network.load_state_dict(progress.best_weights)
@@ -158,7 +179,7 @@ def _train(
     maps: L.Callback | None,
 ) -> None:
     # Maps come before the checkpoint, so that a crash between the two repeats the epoch.
-    callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config.optim)]
+    callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config)]
     if config.trainer.enable_progress_bar:
         callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
     options = {} if len(data.rows.validation) else {"limit_val_batches": 0}
@@ -169,7 +190,7 @@ def _train(
     compiled = config.model.compile
     if compiled is None:
         compiled = long_run and trainer.strategy.root_device.type == "cuda"
-    module = Classification(network, config.optim, (config.seed, folder.number), compiled)
+    module = OBJECTIVES[config.model.kind](network, config, folder.number, compiled)
     checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
     with warnings.catch_warnings():
         for message in UNHELPFUL_WARNINGS:

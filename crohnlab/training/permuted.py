@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, float]:
     """The network, and its accuracy on the labels it was given. It is trained once, and kept."""
+    config = read_saved_config(run.config)
     control = RunFolder(fold.path.absolute() / "permuted")
     changes = {
         "out": str(control.path),
@@ -23,7 +24,7 @@ def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, floa
         # Validation would pick the first epoch, before any false label is learned.
         "data.validation": 0.0,
         "optim.patience": None,
-        "trainer.max_epochs": read_versioned(fold.done)["tested_epoch"],
+        "trainer.max_epochs": -(-read_versioned(fold.done)["tested_epoch"] // config.stages),
         "evaluation.dihedral": False,
         "saliency": SaliencyConfig(),
         "wandb.mode": "disabled",
@@ -31,6 +32,6 @@ def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, floa
     trained = control.fold(fold.number)
     if not trained.done.exists():
         log.info("Training fold %d on permuted labels, as a control.", fold.number)
-        fit(with_values(read_saved_config(run.config), changes))
+        fit(with_values(config, changes))
     accuracy = numbers(read_table(trained.history, ["train_accuracy"]), "train_accuracy")[-1]
     return load_classifier(trained.model), accuracy

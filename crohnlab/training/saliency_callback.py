@@ -61,11 +61,12 @@ class SaliencyMaps(L.Callback):
         explainer = Explainer(network, self.negative, self.settings.methods, self.settings.target)
         paths = [Path(path) for path in self.frames["path"]]
         shape = (min(self.settings.size, explainer.size),) * 2
-        maps, probabilities, targets = defaultdict(list), [], []
+        maps, probabilities, targets, windows = defaultdict(list), [], [], []
         for frames in explainer.read(paths):
             found = explainer(frames)
             probabilities.append(found.probabilities)
             targets += found.targets
+            windows.append(found.windows)
             for method, raw in found.maps.items():
                 small = (
                     scale_to_one(resize(scale_to_one(raw), shape)) * ~is_blank(raw)[:, None, None]
@@ -77,6 +78,7 @@ class SaliencyMaps(L.Callback):
             scores,
             np.array(targets),
             accuracy(outcomes(labels, scores, explainer.classes)),
+            np.concatenate(windows),
         )
         index = {f"{column}s": values.tolist() for column, values in self.frames.items()}
         self.store.write(epoch, index | explainer.describe(), snapshot)

@@ -11,6 +11,7 @@ class Stream(IntEnum):
     AUGMENTATION = 3
     STEP = 4
     LABELS = 5
+    MASKS = 6
 
 
 def derive_seed(stream: Stream, *position: int) -> int:

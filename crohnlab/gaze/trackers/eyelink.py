@@ -107,7 +107,7 @@ def _read_message(time: float, words: list[str], recordings: list[_Recording]) -
 
 
 def _best_eye(recording: _Recording) -> np.ndarray:
-    """A binocular file lists each fixation once per eye, so keep the eye that was tracked longer."""
+    """A binocular file lists each fixation once per eye, so keep the eye tracked for longer."""
     eyes = [np.array(rows) for _, rows in sorted(recording.fixations.items())]
     return max(
         eyes, key=lambda rows: rows[np.isfinite(rows[:, 2]), 1].sum(), default=np.empty((0, 4))

@@ -1,0 +1,39 @@
+"""A training step of DeiT-T at 224 px, plain and in each stage of Reactive Bias."""
+
+import torch
+import torch.nn.functional as F
+from measure import best_time, report
+
+from crohnlab.models.classifier import Classifier, ModelSpec
+from crohnlab.models.hardware import has_native_bf16, keep_freed_memory
+from crohnlab.models.reactive_bias import key_masks, start_reacting
+
+FRAMES = 32
+
+
+def step_time(stage: int) -> float:
+    network = Classifier(
+        ModelSpec("deit_tiny_patch16_224", ["a", "b"], 224, reactive_bias=stage > 0)
+    )
+    optimizer = torch.optim.AdamW(network.parameters(), fused=True)
+    frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)), torch.randint(2, (FRAMES,))
+    if stage == 2:
+        start_reacting(network.backbone)
+
+    def step() -> None:
+        masks = key_masks(network.backbone, frames[..., 0]) if stage == 2 else None
+        with torch.autocast("cpu", enabled=has_native_bf16(torch.device("cpu"))):
+            loss = F.cross_entropy(network.backbone(network.normalise(frames), masks), labels)
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+
+    return best_time(step, 6)
+
+
+if __name__ == "__main__":
+    keep_freed_memory()
+    plain = step_time(0)
+    for stage in (1, 2):
+        cost = step_time(stage) / plain
+        report(f"Stage {stage}", f"{cost:.2f}x the plain step's {plain:.2f} s", "1.4x", cost <= 1.4)

@@ -1,0 +1,141 @@
+"""The recurrent glimpse agent (Vallée 2022, section 3.1, after Mnih et al. 2014)."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+
+from crohnlab.config.schema import GlimpseConfig
+from crohnlab.models.sensor import cut_glimpses
+
+FIRST_STATE_SPREAD = 0.5
+WHOLE_FRAME = (0.0, 0.0, 1.0)
+
+
+@dataclass
+class Episode:
+    """Each is (frames, copies, steps, ...). Step t's window is chosen before its logits are."""
+
+    windows: Tensor  # (..., 3): x, y, zoom
+    logits: Tensor  # (..., classes)
+    baselines: Tensor  # the reward that was expected from this step on, before choosing
+    log_probabilities: Tensor  # of the choice; zero where nothing was sampled from the policy
+
+    def mean_log_probabilities(self) -> Tensor:
+        """(frames, classes): the copies' last predictions, averaged."""
+        last = self.logits[:, :, -1].float().log_softmax(dim=-1)
+        return last.logsumexp(dim=1) - math.log(last.shape[1])
+
+
+def _two_layers(inputs: int, width: int) -> nn.Sequential:
+    return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width))
+
+
+class GlimpseAgent(nn.Module):
+    """Normalised images (N, 3, H, W) to log probabilities (N, classes).
+
+    `features` is a timm feature extractor. Its map is flattened, not pooled, because the policy
+    must know where in a glimpse a thing was.
+    """
+
+    fixed_states: Tensor
+    fixed_draws: Tensor
+
+    def __init__(self, features: Any, classes: int, settings: GlimpseConfig) -> None:
+        super().__init__()
+        self.features, self.settings, self.pretrained_cfg = (
+            features,
+            settings,
+            features.pretrained_cfg,
+        )
+        width = settings.width
+        with torch.no_grad():
+            flat = features.eval()(torch.zeros(1, 3, settings.size, settings.size))[-1].numel()
+        self.what = nn.Sequential(
+            nn.LayerNorm(flat, elementwise_affine=False), _two_layers(flat, width)
+        )
+        self.where = _two_layers(3, width)
+        nn.init.ones_(self.where[-1].bias)  # the product then starts as What alone, not as noise
+        self.periphery = _two_layers(flat, width) if settings.periphery else None
+        self.memory = nn.LSTMCell(width, width)
+        self.classifier = nn.Linear(width, classes)
+        self.policy = nn.Linear(width, 3)
+        self.baseline = nn.Linear(width, 1)
+        self.log_spread = nn.Parameter(torch.full((3,), math.log(settings.spread)))
+        # Evaluation gives every frame these same draws, so it repeats at any batch size.
+        self.register_buffer(
+            "fixed_states", FIRST_STATE_SPREAD * torch.randn(settings.copies, width)
+        )
+        self.register_buffer("fixed_draws", 2 * torch.rand(settings.steps, settings.copies, 3) - 1)
+
+    def get_classifier(self) -> nn.Module:
+        return self.classifier
+
+    def train(self, mode: bool = True) -> Self:
+        """Batch norm keeps its statistics: those of a batch of first glimpses and of last ones
+        differ, and no running average would fit both."""
+        super().train(mode)
+        for layer in self.features.modules():
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                layer.eval()
+        return self
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.explore(images).mean_log_probabilities()
+
+    def explore(self, images: Tensor) -> Episode:
+        count, copies = len(images), self.settings.copies
+        hidden = self.fixed_states.repeat(count, 1)
+        if self.training:
+            hidden = FIRST_STATE_SPREAD * torch.randn_like(hidden)
+        cell, context = torch.zeros_like(hidden), 0
+        if self.periphery:
+            whole = images.new_tensor(WHOLE_FRAME).expand(count, 1, 3)
+            context = self.periphery(self.what[0](self._look(images, whole))).repeat_interleave(
+                copies, 0
+            )
+            hidden, cell = self.memory(context.relu(), (hidden, cell))
+        steps = []
+        for step in range(self.settings.steps):
+            baseline = self.baseline(hidden.detach())[:, 0]
+            windows, log_probability = self._choose(hidden, step)
+            seen = self.what(self._look(images, windows.view(count, copies, 3)))
+            hidden, cell = self.memory(
+                (seen * self.where(windows) + context).relu(), (hidden, cell)
+            )
+            steps.append((windows, self.classifier(hidden), baseline, log_probability))
+        return Episode(
+            *(
+                torch.stack(parts, dim=1).unflatten(0, (count, copies))
+                for parts in zip(*steps, strict=True)
+            )
+        )
+
+    def _look(self, images: Tensor, windows: Tensor) -> Tensor:
+        return self.features(cut_glimpses(images, windows, self.settings.size))[-1].flatten(1)
+
+    def _choose(self, hidden: Tensor, step: int) -> tuple[Tensor, Tensor]:
+        unsampled = hidden.new_zeros(len(hidden), dtype=torch.float32)
+        if self.settings.policy == "whole":
+            return unsampled.new_tensor(WHOLE_FRAME).repeat(len(hidden), 1), unsampled
+        if self.settings.policy == "random":
+            draws = self.fixed_draws[step].repeat(len(hidden) // self.settings.copies, 1)
+            return self._window(
+                2 * torch.rand_like(draws) - 1 if self.training else draws
+            ), unsampled
+        with torch.autocast(hidden.device.type, enabled=False):  # bfloat16 would round the aim
+            mean = self.policy(hidden.float())
+        if not self.training:
+            return self._window(mean.detach()), unsampled
+        policy = torch.distributions.Normal(mean, self.log_spread.exp(), validate_args=False)
+        action = policy.sample()  # carries no gradient, and is scored before it is clamped
+        return self._window(action), policy.log_prob(action).sum(dim=-1)
+
+    def _window(self, action: Tensor) -> Tensor:
+        """From -1 to 1, the third number takes the zoom from its least to 1 on a log scale. The
+        window stays inside the frame, so a wide one cannot miss."""
+        x, y, scale = action.clamp(-1, 1).unbind(dim=-1)
+        zoom = self.settings.min_zoom ** ((1 - scale) / 2)
+        return torch.stack([x.clamp(zoom - 1, 1 - zoom), y.clamp(zoom - 1, 1 - zoom), zoom], dim=-1)

@@ -1,0 +1,4 @@
+# A policy has learned something only if it beats both of these.
+extends: glimpse
+sweep:
+  glimpse.policy: [learned, random, whole]

@@ -1,0 +1,16 @@
+# The glimpse agent at a size that a CPU can train. glimpse-controls.yaml adds its two controls.
+data:
+  size: 320
+  validation: 0
+model:
+  kind: glimpse
+  name: resnet18.tv_in1k
+glimpse:
+  stage: 3
+  copies: 1
+optim:
+  lr: 1e-3
+  schedule: one-cycle
+trainer:
+  max_epochs: 10
+  gradient_clip_val: 2
