@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from crohnlab.cli.verbs import Result, Verbs, add_config, refuse_overwriting
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Notes, Table, count
+from crohnlab.reports.document import Notes, Rows, Table, count
 
 if TYPE_CHECKING:
     from crohnlab.data.readings import Readings
@@ -116,7 +116,7 @@ def labels(arguments: Namespace) -> Result:
     versions, excluded = drop_undecided(versions, [] if arguments.keep_inconclusive else phases)
     write_table(arguments.out, versions.reset_index())
     counts = {phase: versions[phase].value_counts().to_dict() for phase in phases}
-    rows = [
+    rows: Rows = [
         [name, *(count(counts[phase].get(name, 0)) for phase in phases)]
         for name in readings.classes.names
     ]

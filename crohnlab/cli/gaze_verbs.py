@@ -211,7 +211,7 @@ def analyze(arguments: Namespace) -> Result:
         arguments.count_own_vote,
     )
     choose_factors(study, question)  # a fault in the study is reported before any map is made
-    sources = []
+    sources: list[Path] = []
     for source in arguments.maps:
         if (
             RunFolder(source).exists()

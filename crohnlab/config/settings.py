@@ -15,7 +15,7 @@ from crohnlab.errors import UserError, suggestion
 
 def flatten(nested: Any, prefix: str = "") -> dict[str, Any]:
     """A config, or nested mappings, as {dotted key: value}."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in (nested if isinstance(nested, Mapping) else vars(nested)).items():
         if isinstance(value, Mapping) or dataclasses.is_dataclass(value):
             flat |= flatten(value, f"{prefix}{key}.")

@@ -141,7 +141,7 @@ def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> dict
         difference["p_holm"] = p
     result |= {"mcnemar": None, "delong": None}
     if len(models) == 2 and models[0].independent:
-        result |= _tests_for_independent_frames(*models, binary="binary" in result)
+        result |= _tests_for_independent_frames(models[0], models[1], binary="binary" in result)
     if min(len(first), len(second)) == 1:
         notes.append(ONE_SEED_NOTE)
     return result | {"notes": notes}

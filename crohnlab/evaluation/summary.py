@@ -51,7 +51,7 @@ def summarise(predictions: Predictions) -> dict[str, Any]:
     multiclass, by_class = resample_classes(predictions)
     frames = table["label"].value_counts()
     groups = table.groupby("label")["group"].nunique()
-    per_class = {
+    per_class: dict[str, dict[str, Any]] = {
         name: {"n": frames.get(name, 0), "groups": groups.get(name, 0)}
         | estimates({metric: metrics[metric] for metric in PER_CLASS})
         for name, metrics in zip(classes.names, by_class, strict=True)

@@ -86,7 +86,8 @@ def import_study(paths: Sequence[Path], out: Path, settings: ImportSettings) -> 
     sizes: dict[str, Size] = {name: image_size(path) for name, path in stimuli.items()}
     quality: dict[str, Counter[str]] = defaultdict(Counter)
     trials: dict[tuple[str, str], np.ndarray] = {}
-    degrees, unmatched, named_by_file = {}, set(), {}
+    degrees, unmatched = {}, set()
+    named_by_file: dict[str, Path] = {}
     for path in paths:
         for trial in read_trials(path, settings):
             if trial.observer == path.stem and named_by_file.setdefault(path.stem, path) != path:

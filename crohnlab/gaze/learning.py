@@ -34,7 +34,7 @@ def learning_trends(
     scores: Scores, factors: Factors, labels: pd.Series, metric: str
 ) -> dict[str, Any] | None:
     """None unless there are maps over the epochs, from a network that predicts the labels."""
-    by_fold = defaultdict(list)
+    by_fold: dict[int, list[tuple[int, Any, float]]] = defaultdict(list)
     for position, one in enumerate(scores.series):
         if one.epoch != TESTED and np.isfinite(
             right := accuracy(series_outcomes(one, labels).to_numpy())

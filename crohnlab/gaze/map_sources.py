@@ -130,7 +130,7 @@ def _unseen(
     )
     names = frames["checksum"].map(checksums) if checksums else frames["image"].map(match)
     matched, seen = names.notna().to_numpy(), frames["checksum"].isin(learned).to_numpy()
-    return {names.iloc[row]: row for row in np.flatnonzero(matched & ~seen)}, int(
+    return {names.iloc[row]: int(row) for row in np.flatnonzero(matched & ~seen)}, int(
         (matched & seen).sum()
     )
 

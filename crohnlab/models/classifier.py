@@ -54,7 +54,7 @@ class Classifier(nn.Module):
             add_reactive_bias(self.backbone)
         speed_up_depthwise(self.backbone)
         speed_up_squeeze_excite(self.backbone)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def normalise(self, frames: Tensor) -> Tensor:
         """The backbone's input (N, 3, H, W). Permuting makes it channels-last at no cost."""
@@ -77,7 +77,8 @@ def _pretrained_config(name: str) -> Any:
 
 
 def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
-    options = {"img_size": spec.size} if _pretrained_config(spec.name).fixed_input_size else {}
+    fixed_size = _pretrained_config(spec.name).fixed_input_size
+    options: dict[str, Any] = {"img_size": spec.size} if fixed_size else {}
     try:
         if spec.glimpse:
             settings = GlimpseConfig(**spec.glimpse)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_weight
 
 WIDEST_DIRECT_KERNEL = 3
 
@@ -31,7 +32,7 @@ def _weight_gradient(
 ) -> Tensor:
     channels, _, size, _ = weight.shape
     if size <= WIDEST_DIRECT_KERNEL:
-        return nn.grad.conv2d_weight(
+        return conv2d_weight(
             inputs, weight.shape, output_gradient, stride, size // 2, groups=channels
         )
 
@@ -58,7 +59,8 @@ class _DepthwiseConvolution(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
-        arguments = (gradient, *ctx.saved_tensors, ctx.stride)
+        inputs, weight = ctx.saved_tensors
+        arguments = (gradient, inputs, weight, ctx.stride)
         return (
             _input_gradient(*arguments) if ctx.needs_input_grad[0] else None,
             _weight_gradient(*arguments) if ctx.needs_input_grad[1] else None,

@@ -29,7 +29,7 @@ def fold_batch_norm(network: Network, probe: Tensor) -> Network:
             convolution.weight, convolution.bias, *statistics
         )
         folded.set_submodule(name, nn.Sequential(*norm.children()))  # timm keeps activations here
-    folded.requires_grad_(False)
+    folded.requires_grad_(False).to(memory_format=torch.channels_last)
     tolerance = 1e-3 * float(expected.abs().max()) + 1e-6
     return (
         folded if torch.allclose(folded(probe), expected, atol=tolerance) else frozen_copy(network)

@@ -57,7 +57,8 @@ class GlimpseAgent(nn.Module):
             nn.LayerNorm(flat, elementwise_affine=False), _two_layers(flat, width)
         )
         self.where = _two_layers(3, width)
-        nn.init.ones_(self.where[-1].bias)  # the product then starts as What alone, not as noise
+        # The product then starts as What alone, and not as noise.
+        nn.init.ones_(self.where.get_parameter("2.bias"))
         self.periphery = _two_layers(flat, width) if settings.periphery else None
         self.memory = nn.LSTMCell(width, width)
         self.classifier = nn.Linear(width, classes)

@@ -20,6 +20,8 @@ REACTIVE_WEIGHT_SPREAD = 0.002
 class BiasedAttention(Attention):
     """timm hands its `attn_mask` to every block, so the key mask (N, tokens) travels in it."""
 
+    fused_attn: bool  # type: ignore[misc]  # timm marks it final, for TorchScript
+
     def add_bias(self, tokens: int) -> None:
         self.table = nn.Parameter(torch.zeros(self.num_heads, tokens, tokens))
         self.reactive = nn.Linear(self.qkv.in_features, 2 * self.num_heads * self.head_dim)

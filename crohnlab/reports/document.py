@@ -54,6 +54,7 @@ def p_value(p: float | None) -> Number:
 
 
 Cell = str | Number
+Rows = list[list[Cell]]
 
 
 @dataclass

@@ -11,8 +11,8 @@ from crohnlab.gaze.scoring import viewings
 from crohnlab.reports import plots
 from crohnlab.reports.document import (
     Block,
-    Cell,
     Notes,
+    Rows,
     Section,
     Table,
     count,
@@ -75,7 +75,7 @@ def headline_blocks(analysis: Analysis) -> list[Block]:
 
 
 def agreement_table(results: dict[str, Any]) -> Table:
-    rows = [
+    rows: Rows = [
         [title(source), number(row["cc"]), number(row["nss"]), count(row["nss"]["n"])]
         for source, row in results["agreement"].items()
     ]
@@ -88,7 +88,7 @@ def agreement_table(results: dict[str, Any]) -> Table:
 
 def _means_table(heading: str, results: dict[str, Any], names: list[str]) -> Table:
     cells = list(results["means"][names[0]])
-    rows = [
+    rows: Rows = [
         [title(name), *(number(results["means"][name][cell]) for cell in cells)] for name in names
     ]
     return Table(heading, ["Measure", *cells], rows)
@@ -96,7 +96,7 @@ def _means_table(heading: str, results: dict[str, Any], names: list[str]) -> Tab
 
 def _contrast_table(analysis: Analysis, names: list[str]) -> Table:
     results, words = analysis.results, analysis.factors.contrasts()
-    rows: list[list[Cell]] = [
+    rows: Rows = [
         [
             title(name),
             words[contrast],
@@ -123,7 +123,7 @@ def _learning(results: dict[str, Any]) -> list[Block]:
             "Train with saliency.images=STUDY."
         ]
     gap = f"Δ{results['primary']['metric'].upper()}"
-    rows = [
+    rows: Rows = [
         [
             row["images"],
             f"from {row['first_epoch']}",
@@ -160,7 +160,7 @@ def _learning(results: dict[str, Any]) -> list[Block]:
 
 
 def _outcomes(results: dict[str, Any]) -> list[Block]:
-    rows = [
+    rows: Rows = [
         [title(row["source"]), row["outcome"], count(row["images"]), number(row)]
         for row in results["outcomes"]
     ]
@@ -169,7 +169,7 @@ def _outcomes(results: dict[str, Any]) -> list[Block]:
 
 
 def _ranking(results: dict[str, Any]) -> list[Block]:
-    rows = [
+    rows: Rows = [
         [
             row["name"],
             row["kind"],
@@ -194,7 +194,7 @@ def _pictures(analysis: Analysis) -> list[Block]:
     shown = trials.groupby("label").head(IMAGES_PER_LABEL).set_index("image")["label"]
     groups = scores.trials.groupby("observer")["group"].first()
     sources = dict(list(scores.sources().items())[:MOST_PICTURED_SOURCES])
-    rows = []
+    rows: Rows = []
     for image, observers, viewing in viewings(study, list(shown.index)):
         tile, heat = load_tile(study.stimuli[image]), viewing.heat_maps()
         tiles = [tile]

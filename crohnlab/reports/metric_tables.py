@@ -9,6 +9,7 @@ from crohnlab.reports.document import (
     Cell,
     Notes,
     Number,
+    Rows,
     Table,
     count,
     number,
@@ -41,7 +42,7 @@ def metric_cells(metrics: Mapping[str, Any] | None, names: Sequence[str]) -> lis
 
 
 def estimates_table(title: str, metrics: Mapping[str, Any], note: str = "") -> Table:
-    rows = [[TITLES[name], cell(name, estimate)] for name, estimate in metrics.items()]
+    rows: Rows = [[TITLES[name], cell(name, estimate)] for name, estimate in metrics.items()]
     return Table(title, ["Metric", "Value (95% interval)"], rows, note)
 
 
@@ -61,7 +62,7 @@ def summary_blocks(summary: Mapping[str, Any]) -> list[Block]:
 
 def versions_table(title: str, heading: str, summaries: Mapping[str, Any], note: str = "") -> Table:
     names = ("balanced_accuracy", "auroc")
-    rows = [
+    rows: Rows = [
         [label, count(one["n"]), percent(one["prevalence"]), *metric_cells(one["binary"], names)]
         for label, one in summaries.items()
     ]
@@ -69,7 +70,7 @@ def versions_table(title: str, heading: str, summaries: Mapping[str, Any], note:
 
 
 def per_class_table(summary: Mapping[str, Any]) -> Table:
-    rows = [
+    rows: Rows = [
         [name, count(one["n"]), count(one["groups"]), *metric_cells(one, PER_CLASS)]
         for name, one in summary["per_class"].items()
     ]
@@ -80,7 +81,7 @@ def per_class_table(summary: Mapping[str, Any]) -> Table:
 def subsets_table(column: str, subsets: Mapping[str, Any]) -> Table:
     binary = any(one["binary"] for one in subsets.values())
     names = ("accuracy", "sensitivity", "specificity", "auroc") if binary else ()
-    rows = [
+    rows: Rows = [
         [
             value,
             count(one["n"]),
@@ -112,7 +113,7 @@ def validation_blocks(metrics: Mapping[str, Any]) -> list[Block]:
 
 
 def comparison_blocks(comparison: Mapping[str, Any]) -> list[Block]:
-    rows = [
+    rows: Rows = [
         [TASKS[task], TITLES[name], cell(name, one), p_value(one["p"]), p_value(one["p_holm"])]
         for task in TASKS
         for name, one in comparison.get(task, {}).items()

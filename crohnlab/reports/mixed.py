@@ -3,7 +3,17 @@
 from collections.abc import Mapping
 from typing import Any
 
-from crohnlab.reports.document import Block, Cell, Notes, Number, Table, count, number, p_value
+from crohnlab.reports.document import (
+    Block,
+    Cell,
+    Notes,
+    Number,
+    Rows,
+    Table,
+    count,
+    number,
+    p_value,
+)
 
 TEST_HEADER = ("Estimate (95% interval)", "SE", "df", "t", "p")
 
@@ -37,7 +47,7 @@ def mixed_blocks(found: dict[str, Any]) -> list[Block]:
         ]
         for name, variance in found["variances"].items()
     ]
-    means = [[_where(row["at"]), effect(row, ".4g")] for row in found["means"]]
+    means: Rows = [[_where(row["at"]), effect(row, ".4g")] for row in found["means"]]
     contrasts = [
         [
             ", ".join(filter(None, [row["contrast"], _where(row["at"])])),

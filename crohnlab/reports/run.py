@@ -14,7 +14,7 @@ from crohnlab.files.atomic import write_json
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.files.tables import numbers, read_table, write_table
 from crohnlab.reports import metric_tables, plots
-from crohnlab.reports.document import Block, Notes, Section, Table, count, number
+from crohnlab.reports.document import Block, Notes, Rows, Section, Table, count, number
 from crohnlab.reports.html import write_html
 from crohnlab.reports.methods import methods_paragraph
 from crohnlab.reports.stored_maps import stored_map_blocks
@@ -96,7 +96,8 @@ def _learning(run: RunFolder) -> list[Block]:
         table = read_table(fold.history, ["epoch"])
         histories[fold.number] = pd.DataFrame({name: numbers(table, name) for name in table})
     logged = next(iter(histories.values())).columns
-    return [plots.learning_curves(histories, quantity) for quantity in ("loss", "accuracy")] + [
+    curves: list[Block] = [plots.learning_curves(histories, one) for one in ("loss", "accuracy")]
+    return curves + [
         plots.lines(
             title := name.replace("_", " ").capitalize(),
             {
@@ -112,7 +113,9 @@ def _learning(run: RunFolder) -> list[Block]:
 
 
 def _data(record: dict[str, Any]) -> list[Block]:
-    rows = [[f"Excluded: {reason}", count(frames)] for reason, frames in record["excluded"].items()]
+    rows: Rows = [
+        [f"Excluded: {reason}", count(frames)] for reason, frames in record["excluded"].items()
+    ]
     neighbours = record["checks"]["neighbour_baseline"]
     return [
         Table("What was used", ["", "Frames"], [["Used", count(record["frames"])], *rows]),
@@ -122,7 +125,7 @@ def _data(record: dict[str, Any]) -> list[Block]:
 
 
 def _suspects(run: RunFolder, suspects: pd.DataFrame) -> Table:
-    rows = [
+    rows: Rows = [
         [row.image, row.label, row.predicted, number(row.label_probability, ".2g")]
         for row in suspects.head(SHOWN_LABEL_ERRORS).itertuples()
     ]

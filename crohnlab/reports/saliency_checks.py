@@ -4,7 +4,7 @@ from typing import Any
 
 from crohnlab.methods import METHODS
 from crohnlab.reports import plots
-from crohnlab.reports.document import Cell, Figure, Table, count, number, percent
+from crohnlab.reports.document import Cell, Figure, Rows, Table, count, number, percent
 
 # Quoted from Vallée (2022), tables 3.11 and 3.12: ResNet34 on 250 frames from outside the release.
 THESIS_STABILITY = {
@@ -25,7 +25,7 @@ BASELINES = {"random": "Random map", "centre": "Centre blob"}
 
 
 def stability_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
-    rows: list[list[Cell]] = []
+    rows: Rows = []
     for row in sorted(found, key=lambda row: row["label"]):
         quoted = THESIS_STABILITY.get(row["label"], {}).get(row["method"])
         rows.append(

@@ -26,7 +26,7 @@ def stored_map_blocks(run: RunFolder) -> list[Block]:
     first = next(iter(stores.values()))
     methods = first.index["methods"]
     classes = Classes(tuple(first.index["classes"]), first.index["negative"])
-    rows = defaultdict(list)
+    rows: dict[str, list[tuple[str, list[np.ndarray]]]] = defaultdict(list)
     blank = dict.fromkeys(methods, 0)
     for fold, store in stores.items():
         tested, index = store.read(TESTED), store.index

@@ -12,7 +12,7 @@ from crohnlab.evaluation.comparison import compare, over_seeds
 from crohnlab.evaluation.predictions import Predictions, pool_folds
 from crohnlab.files.run_folder import SWEEP_RECORD, RunFolder, read_versioned
 from crohnlab.methods import METHODS
-from crohnlab.reports.document import Cell, Table, count, p_value, percent
+from crohnlab.reports.document import Rows, Table, count, p_value, percent
 from crohnlab.reports.metric_tables import INTERVAL_NOTE, TITLES, cell, metric_cells, versions_table
 from crohnlab.stats.significance import holm
 
@@ -54,7 +54,7 @@ def sweep_tables(results: SweepResults) -> tuple[dict[str, Any], list[Table]]:
     columns = BINARY_COLUMNS if task == "binary" else MULTICLASS_COLUMNS
     notes = [*dict.fromkeys(note for one in own.values() for note in one["notes"]), *results.notes]
     note = " ".join([INTERVAL_NOTE, "With several seeds, they cover those too.", *notes])
-    rows = [
+    rows: Rows = [
         [name, count(one["seeds"]), *metric_cells(one[task], columns)] for name, one in own.items()
     ]
     tables = [
@@ -97,7 +97,7 @@ def _maps_on_lesions(results: SweepResults) -> list[Table]:
                     found[name, row["method"]].append(
                         (row["on_lesion"]["value"], row["pointing"]["value"])
                     )
-    rows = [
+    rows: Rows = [
         [
             name,
             METHODS[method].title,
@@ -130,7 +130,7 @@ def _differences(results: SweepResults, task: str) -> tuple[list[dict[str, Any]]
         found += [
             {"recipe": name, "metric": metric, **comparison[task][metric]} for metric in metrics
         ]
-    rows: list[list[Cell]] = []
+    rows: Rows = []
     for one, p in zip(found, holm([one["p"] for one in found]), strict=True):
         one["p_holm"] = p
         rows.append(

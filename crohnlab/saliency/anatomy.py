@@ -96,7 +96,7 @@ def _is_rectified(backbone: nn.Module) -> bool:
 
 def unsuitable_methods(backbone: nn.Module, tap: FeatureTap | None) -> dict[str, str]:
     """Each with its reason."""
-    reasons = {}
+    reasons: dict[str, str] = {}
     if tap is None:
         reasons |= dict.fromkeys(("grad-cam", "guided-grad-cam"), "it has no grid of features")
     if not _is_rectified(backbone):

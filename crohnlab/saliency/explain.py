@@ -81,7 +81,8 @@ def write_explanations(
 ) -> dict[str, Any]:
     first = next(iter(explainers.values()))
     names = np.array(first.classes.names)
-    rows, scores, sheet = [], [], []
+    rows, scores = [], []
+    sheet: list[tuple[str, list[np.ndarray]]] = []
     found = explain_each(list(explainers.values()), list(images.values()))
     for (image, stem), one in zip(out.claim(list(images)).items(), found, strict=True):
         probabilities = np.vstack([one.probabilities, one.probabilities.mean(axis=0)])

@@ -58,7 +58,7 @@ class Resampled:
 def mean_of(codes: np.ndarray, values: np.ndarray, weights: np.ndarray | None = None) -> Resampled:
     weights = np.ones(len(codes)) if weights is None else weights
     means = ratio(sums_without(codes, values * weights), sums_without(codes, weights))
-    return Resampled(means, np.count_nonzero(np.bincount(codes, weights)))
+    return Resampled(means, int(np.count_nonzero(np.bincount(codes, weights))))
 
 
 def average(parts: Sequence[Resampled]) -> Resampled:

@@ -26,7 +26,7 @@ def auroc(positive: np.ndarray, scores: np.ndarray, codes: np.ndarray) -> Resamp
     removed = np.concatenate([[0], np.bincount(codes, wins) - inner])
     pairs = sums_without(codes, positive) * sums_without(codes, ~positive)
     groups = min(np.count_nonzero(positives), np.count_nonzero(negatives))
-    return Resampled(ratio(wins[positive].sum() - removed, pairs), groups)
+    return Resampled(ratio(wins[positive].sum() - removed, pairs), int(groups))
 
 
 def _delong(positive: np.ndarray, wins: np.ndarray) -> tuple[float, float]:

@@ -54,7 +54,7 @@ class Canvas:
         return np.sqrt((self.x - centre[0]) ** 2 + (self.y - centre[1]) ** 2)
 
     def paint(self, colour: Colour, opacity: np.ndarray) -> None:
-        self.pixels += opacity.clip(0, 1)[..., None] * (np.float32(colour) - self.pixels)
+        self.pixels += opacity.clip(0, 1)[..., None] * (np.array(colour, np.float32) - self.pixels)
 
 
 def patient_colour(rng: np.random.Generator) -> np.ndarray:
@@ -98,7 +98,7 @@ def _add_fine_spot(canvas: Canvas, label: str, rng: np.random.Generator) -> np.n
     angle, phase = rng.uniform(0, 2 * np.pi, 2)
     along = canvas.x * np.cos(angle) + canvas.y * np.sin(angle)
     stripes = STRIPE_DEPTH * np.sin(2 * np.pi * along / STRIPE_PERIOD + phase) * opacity
-    canvas.pixels += stripes[..., None] * np.float32(STRIPES.get(label, (0, 0, 0)))
+    canvas.pixels += stripes[..., None] * np.array(STRIPES.get(label, (0, 0, 0)))
     return reach < 1
 
 

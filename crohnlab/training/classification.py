@@ -97,7 +97,7 @@ class Classification(L.LightningModule):
         # Below ten steps the warm-up would be under two, and OneCycleLR would divide by zero.
         steps = max(10, int(self.trainer.estimated_stepping_batches) // self.config.stages)
         schedule = _CyclePerStage(
-            optimizer, [group["lr"] for group in groups], total_steps=steps, pct_start=WARM_UP_SHARE
+            optimizer, [lr for lr, _ in alike], total_steps=steps, pct_start=WARM_UP_SHARE
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 

@@ -71,9 +71,14 @@ class ShuffledBatches(Sampler[list[tuple[int, int]]]):
     frame, since a tiny last batch would upset batch norm, and every frame is seen once."""
 
     def __init__(
-        self, rows: np.ndarray, size: int, seed: tuple[int, int], trainer: L.Trainer
+        self,
+        rows: np.ndarray,
+        size: int,
+        seed: tuple[int, int],
+        trainer: L.Trainer,
+        first_epoch: int,
     ) -> None:
-        self.rows, self.seed, self.trainer = rows, seed, trainer
+        self.rows, self.seed, self.trainer, self.first_epoch = rows, seed, trainer, first_epoch
         per_process = len(rows) // trainer.world_size
         self.count = max(1, min(-(-per_process // size), per_process // 2))
 
@@ -81,8 +86,8 @@ class ShuffledBatches(Sampler[list[tuple[int, int]]]):
         return self.count
 
     def __iter__(self) -> Iterator[list[tuple[int, int]]]:
-        # Workers prefetch before a resumed trainer has moved `current_epoch` on.
-        epoch = self.trainer.fit_loop.epoch_progress.current.processed
+        # Workers prefetch before a resumed trainer has read its checkpoint.
+        epoch = max(self.trainer.current_epoch, self.first_epoch)
         order = np.random.default_rng(derive_seed(Stream.ORDER, *self.seed, epoch))
         own = order.permutation(self.rows)[self.trainer.global_rank :: self.trainer.world_size]
         for batch in np.array_split(own, self.count):
@@ -102,8 +107,10 @@ class FoldDataModule(L.LightningDataModule):
         fold: int,
         config: Config,
         masks: np.ndarray | None = None,
+        first_epoch: int = 0,
     ) -> None:
         super().__init__()
+        self.first_epoch = first_epoch
         if config.data.permute_labels:
             rng = np.random.default_rng(derive_seed(Stream.LABELS, config.seed, fold))
             targets = targets.copy()
@@ -116,7 +123,9 @@ class FoldDataModule(L.LightningDataModule):
         assert self.trainer is not None
         seed = (self.config.seed, self.fold)
         size = self.config.data.batch_size
-        return self._loader(ShuffledBatches(self.rows.train, size, seed, self.trainer))
+        return self._loader(
+            ShuffledBatches(self.rows.train, size, seed, self.trainer, self.first_epoch)
+        )
 
     def val_dataloader(self) -> DataLoader[Batch]:
         return self._whole(self.rows.validation)

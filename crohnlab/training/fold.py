@@ -111,14 +111,20 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     device = choose_device(config.trainer.accelerator)
     rows = fold_rows(experiment.splits, folder.number)
     classes = experiment.dataset.classes
-    resuming, finished = folder.checkpoint.exists(), read_progress(folder).finished
+    resuming, progress = folder.checkpoint.exists(), read_progress(folder)
     pretrained = config.model.pretrained and not resuming
     network = build_network(config, classes.names, folder.number, pretrained)
     maps = _saliency_callback(experiment, folder)
     with Mirror(config, folder) as mirror:
-        if not finished:
+        if not progress.finished:
             data = FoldDataModule(
-                cache, experiment.dataset.targets(), rows, folder.number, config, experiment.masks
+                cache,
+                experiment.dataset.targets(),
+                rows,
+                folder.number,
+                config,
+                experiment.masks,
+                len(progress.history),
             )
             _train(config, network, data, folder, mirror, maps)
         progress = read_progress(folder)

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from crohnlab.files.images import batched
 from crohnlab.models.classifier import Classifier
+from crohnlab.models.folding import fold_batch_norm
 
 PIXELS_PER_BATCH = 16 * 224 * 224
 
@@ -23,7 +24,8 @@ def probabilities(
     Always in float32, so that a frame's score does not depend on the machine's bfloat16.
     """
     spec = networks[0].spec
-    networks = [network.to(device).eval() for network in networks]
+    probe = torch.full((1, spec.size, spec.size, 3), 100, device=device)
+    networks = [fold_batch_norm(network.to(device), probe) for network in networks]
     results = [np.empty((0, len(spec.classes)))]
     with torch.inference_mode():
         for batch in batched(frames, max(1, PIXELS_PER_BATCH // spec.size**2)):

@@ -16,7 +16,7 @@ class MaskChoice:
 
     def __init__(self, masks: np.ndarray, training_rows: np.ndarray, config: Config) -> None:
         self.masks, self.config = masks, config
-        self.has_mask = masks.any(axis=(1, 2))
+        self.has_mask = masks.max(axis=(1, 2)) > 0
         self.lenders = training_rows[self.has_mask[training_rows]]
 
     def __call__(self, row: int, epoch: int) -> np.ndarray:

@@ -43,7 +43,7 @@ class FoldProgressBar(ProgressBar):
         shown = {
             name: f"{logged[name]:.3f}" for name in ("train_loss", "val_accuracy") if name in logged
         }
-        self.bar.set_postfix({"epoch": trainer.current_epoch + 1, **shown}, refresh=False)
+        self.bar.set_postfix({"epoch": str(trainer.current_epoch + 1)} | shown, refresh=False)
 
     def on_train_end(self, *_: Any) -> None:
         self.bar.close()

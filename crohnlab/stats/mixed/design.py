@@ -86,7 +86,8 @@ def _columns(
 ) -> tuple[np.ndarray, list[str]]:
     """A factor loses its first level wherever the rest of its term is in the model already."""
     spanned: set[frozenset[str]] = set()
-    columns, names = [], []
+    columns: list[np.ndarray] = []
+    names = []
     for term in formula.fixed:
         parts = []
         for name in term:

@@ -86,7 +86,8 @@ class Reml:
         self.inner_owner = np.full(slots, -1)  # -1 is padding
         for index, place in places.items():
             self.inner_owner[place] = index
-        self.outer, owners = [], []
+        self.outer = []
+        owners: list[int] = []
         for index, factor in enumerate(factors):
             if index not in places:
                 self.outer.append(factor + len(owners))
