@@ -4,6 +4,8 @@ Attention becomes softmax((Q K' + B) / sqrt(d)). In stage 1, B is a learned tabl
 is b * r(x) * M, where r is a second query-key product and M is a human mask over the keys.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
@@ -17,10 +19,18 @@ from crohnlab.errors import UserError
 REACTIVE_WEIGHT_SPREAD = 0.002
 
 
+@contextmanager
+def unfused(layer: Any) -> Iterator[None]:
+    """Make an attention layer form its weights explicitly."""
+    fused, layer.fused_attn = layer.fused_attn, False
+    try:
+        yield
+    finally:
+        layer.fused_attn = fused
+
+
 class BiasedAttention(Attention):
     """timm hands its `attn_mask` to every block, so the key mask (N, tokens) travels in it."""
-
-    fused_attn: bool  # type: ignore[misc]  # timm marks it final, for TorchScript
 
     def add_bias(self, tokens: int) -> None:
         self.table = nn.Parameter(torch.zeros(self.num_heads, tokens, tokens))
@@ -50,12 +60,8 @@ class BiasedAttention(Attention):
                 keys = keys * attn_mask[:, None, :, None].to(dtype)
             bias = bias * (queries @ keys.mT)
         # The CPU's fused kernel has no gradient for a bias, and its fallback is slower than timm's.
-        fused = self.fused_attn
-        self.fused_attn = fused and not (x.is_cpu and bias.requires_grad)
-        try:
+        with unfused(self) if x.is_cpu and bias.requires_grad else nullcontext():
             return super().forward(x, bias)
-        finally:
-            self.fused_attn = fused
 
 
 def attention_layers(backbone: nn.Module) -> list[Any]:

@@ -194,7 +194,7 @@ def _pictures(analysis: Analysis) -> list[Block]:
     shown = trials.groupby("label").head(IMAGES_PER_LABEL).set_index("image")["label"]
     groups = scores.trials.groupby("observer")["group"].first()
     sources = dict(list(scores.sources().items())[:MOST_PICTURED_SOURCES])
-    rows: Rows = []
+    rows = []
     for image, observers, viewing in viewings(study, list(shown.index)):
         tile, heat = load_tile(study.stimuli[image]), viewing.heat_maps()
         tiles = [tile]

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from crohnlab.models.reactive_bias import attention_layers
+from crohnlab.models.reactive_bias import attention_layers, unfused
 
 
 def attention_rollout(backbone: Any, inputs: Tensor) -> Tensor:
@@ -18,8 +18,7 @@ def attention_rollout(backbone: Any, inputs: Tensor) -> Tensor:
 
     with ExitStack() as restore, torch.no_grad():
         for layer in attention_layers(backbone):
-            restore.callback(setattr, layer, "fused_attn", layer.fused_attn)
-            layer.fused_attn = False  # the fused kernel never forms the weights
+            restore.enter_context(unfused(layer))
             restore.enter_context(layer.attn_drop.register_forward_pre_hook(keep))
         backbone(inputs)
     prefix = backbone.num_prefix_tokens

@@ -41,6 +41,7 @@ from crohnlab.training.seeding import Stream, derive_seed
 UNHELPFUL_WARNINGS = (
     ".*does not have many workers.*",
     ".*smaller than the logging interval.*",
+    ".*in eval mode at the start of training.*",
     ".*There is a wandb run already in progress.*",
     ".*isinstance\\(treespec, LeafSpec\\).*",
 )
