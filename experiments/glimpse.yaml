@@ -7,10 +7,10 @@ model:
   name: resnet18.tv_in1k
 glimpse:
   stage: 3
-  copies: 1
+  copies: 2
 optim:
   lr: 1e-3
   schedule: one-cycle
 trainer:
-  max_epochs: 10
+  max_epochs: 7
   gradient_clip_val: 2

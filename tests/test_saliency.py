@@ -229,7 +229,12 @@ def test_an_all_zero_grad_cam_is_blank_and_flagged(cli, run, study, tmp_path):
 
 
 def test_maps_point_at_synthetic_lesions_far_more_than_the_centre_does(cli, learned):
-    rows = {row["method"]: row for row in cli("sanity", learned / "run", "--frames", 30)["methods"]}
+    rows = {
+        row["method"]: row
+        for row in cli(
+            "sanity", learned / "run", "--frames", 30, "--methods", "gradients", "smoothgrad"
+        )["methods"]
+    }
     assert rows["gradients"]["pointing"]["value"] > 0.7 > 0.25 > rows["centre"]["pointing"]["value"]
     assert rows["gradients"]["gain_over_random"]["low"] > 0
     assert rows["gradients"]["permuted_labels"]["value"] < 1

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crohnlab.config.schema import GlimpseConfig
 from crohnlab.models.sensor import cut_glimpses
 
 FIRST_STATE_SPREAD = 0.5
+LAYOUT_CHANNELS = 4
 WHOLE_FRAME = (0.0, 0.0, 1.0)
 
 
@@ -33,11 +35,28 @@ def _two_layers(inputs: int, width: int) -> nn.Sequential:
     return nn.Sequential(nn.Linear(inputs, width), nn.ReLU(), nn.Linear(width, width))
 
 
+class What(nn.Module):
+    """Two linear layers on a feature map. They read each channel's peak, which says what was seen
+    wherever it was, and a few channels in place, from which the policy learns where to go."""
+
+    def __init__(self, shape: torch.Size, width: int) -> None:
+        super().__init__()
+        channels, height, breadth = shape
+        self.layout = nn.Conv2d(channels, LAYOUT_CHANNELS, 1)
+        self.layers = _two_layers(channels + LAYOUT_CHANNELS * height * breadth, width)
+
+    def forward(self, features: Tensor) -> Tensor:
+        peaks, layout = features.amax(dim=(2, 3)), self.layout(features)
+        layout = (layout - layout.mean(dim=(2, 3), keepdim=True)).flatten(1)
+        return self.layers(
+            torch.cat([F.layer_norm(one, one.shape[1:]) for one in (peaks, layout)], 1)
+        )
+
+
 class GlimpseAgent(nn.Module):
     """Normalised images (N, 3, H, W) to log probabilities (N, classes).
 
-    `features` is a timm feature extractor. Its map is flattened, not pooled, because the policy
-    must know where in a glimpse a thing was.
+    `features` is a timm feature extractor.
     """
 
     fixed_states: Tensor
@@ -52,14 +71,12 @@ class GlimpseAgent(nn.Module):
         )
         width = settings.width
         with torch.no_grad():
-            flat = features.eval()(torch.zeros(1, 3, settings.size, settings.size))[-1].numel()
-        self.what = nn.Sequential(
-            nn.LayerNorm(flat, elementwise_affine=False), _two_layers(flat, width)
-        )
+            shape = features.eval()(torch.zeros(1, 3, settings.size, settings.size))[-1].shape[1:]
+        self.what = What(shape, width)
         self.where = _two_layers(3, width)
         # The product then starts as What alone, and not as noise.
         nn.init.ones_(self.where.get_parameter("2.bias"))
-        self.periphery = _two_layers(flat, width) if settings.periphery else None
+        self.periphery = What(shape, width) if settings.periphery else None
         self.memory = nn.LSTMCell(width, width)
         self.classifier = nn.Linear(width, classes)
         self.policy = nn.Linear(width, 3)
@@ -94,9 +111,7 @@ class GlimpseAgent(nn.Module):
         cell, context = torch.zeros_like(hidden), 0
         if self.periphery:
             whole = images.new_tensor(WHOLE_FRAME).expand(count, 1, 3)
-            context = self.periphery(self.what[0](self._look(images, whole))).repeat_interleave(
-                copies, 0
-            )
+            context = self.periphery(self._look(images, whole)).repeat_interleave(copies, 0)
             hidden, cell = self.memory(context.relu(), (hidden, cell))
         steps = []
         for step in range(self.settings.steps):
@@ -115,7 +130,7 @@ class GlimpseAgent(nn.Module):
         )
 
     def _look(self, images: Tensor, windows: Tensor) -> Tensor:
-        return self.features(cut_glimpses(images, windows, self.settings.size))[-1].flatten(1)
+        return self.features(cut_glimpses(images, windows, self.settings.size))[-1]
 
     def _choose(self, hidden: Tensor, step: int) -> tuple[Tensor, Tensor]:
         unsampled = hidden.new_zeros(len(hidden), dtype=torch.float32)
@@ -127,7 +142,7 @@ class GlimpseAgent(nn.Module):
                 2 * torch.rand_like(draws) - 1 if self.training else draws
             ), unsampled
         with torch.autocast(hidden.device.type, enabled=False):  # bfloat16 would round the aim
-            mean = self.policy(hidden.float())
+            mean = self.policy(hidden.float()).tanh()  # out of range, no move would differ
         if not self.training:
             return self._window(mean.detach()), unsampled
         policy = torch.distributions.Normal(mean, self.log_spread.exp(), validate_args=False)

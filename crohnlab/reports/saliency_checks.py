@@ -100,6 +100,11 @@ def sanity_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
     advice = (
         f"For this model, trust {METHODS[best[0]].title} first." if best else "No method passes."
     )
+    for hits in (row["last_glimpse"] for row in found if "last_glimpse" in row):
+        advice += (
+            f" The last glimpse holds the lesion in {hits['on_lesion']:.0%} of the frames, "
+            f"against {hits['chance']:.0%} by chance."
+        )
     reading = (
         "CC compares each map with that of a spoiled network, and should be low. Gain is insertion "
         "less deletion, less the same for a random map. Pointing needs masks."

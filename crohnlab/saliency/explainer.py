@@ -36,6 +36,7 @@ class Explanations:
     maps: dict[str, np.ndarray]  # by method: float32 (N, size, size), never negative or NaN
     probabilities: np.ndarray  # (N, classes)
     targets: list[str]  # the class that each frame's maps explain, or "lesion"
+    codes: Tensor  # the same, as `TargetScore` takes them
     windows: np.ndarray  # (N, steps, 3): the first copy's glimpses; no steps for other networks
 
 
@@ -127,6 +128,7 @@ class Explainer:
             arrays,
             probabilities.cpu().numpy(),
             [names[code] for code in codes.tolist()],
+            codes,
             windows[:, 0].cpu().numpy(),
         )
 

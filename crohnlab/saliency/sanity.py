@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import center_of_mass, distance_transform_edt
 from torch import nn
 
 from crohnlab.data.masks import load_mask
@@ -71,12 +71,13 @@ def check_sanity(
         np.random.default_rng(0),
         (load_mask(Path(path), explainer.size) if path else None for path in frames["mask_path"]),
     )
+    last_glimpses: list[tuple[np.ndarray, np.ndarray]] = []
     paths = [Path(path) for path in frames["path"]]
     for batch in progress(
         explainer.read(paths), "Checking", -(-len(paths) // explainer.batch_size)
     ):
-        maps = _smooth(explainer(batch).maps)
-        codes = explainer.score.codes
+        found = explainer(batch)
+        maps, codes = _smooth(found.maps), found.codes
         for name, control in controls.items():
             for method, other in _smooth(control(batch).maps).items():
                 # A map that goes blank has changed: that counts as no similarity.
@@ -84,6 +85,12 @@ def check_sanity(
                 scores[method][name] += [*np.where(is_blank(maps[method]), np.nan, similar)]
         maps |= _baselines(len(batch), explainer.size, rng)
         truths = [next(masks) for _ in batch]
+        if found.windows.size:
+            last_glimpses += [
+                (one[-1], _centre(mask))
+                for one, mask in zip(found.windows, truths, strict=True)
+                if mask is not None
+            ]
         for method, stack in maps.items():
             for name, curves in _erasing_curves(explainer, batch, stack, codes, rng).items():
                 scores[method][name] += [*curves]
@@ -91,7 +98,9 @@ def check_sanity(
             scores[method]["on_lesion"] += [*map(_share_on_lesion, stack, truths)]
             scores[method]["blank"] += [*is_blank(stack)]
     groups = frames["group"].to_numpy()
-    rows = {method: _summarise(found, scores[RANDOM], groups) for method, found in scores.items()}
+    rows = {method: _summarise(one, scores[RANDOM], groups) for method, one in scores.items()}
+    if len(last_glimpses) > 1:
+        rows["glimpses"]["last_glimpse"] = _last_glimpse_hits(last_glimpses)
     return [
         {
             "method": method,
@@ -151,6 +160,21 @@ def _erasing_curves(
         )
 
     return {"deletion": curve(erased, sharp), "insertion": curve(sharp, erased)}
+
+
+def _centre(mask: np.ndarray) -> np.ndarray:
+    """(x, y), from -1 to 1."""
+    return 2 * (np.array(center_of_mass(mask))[::-1] + 0.5) / len(mask) - 1
+
+
+def _last_glimpse_hits(pairs: list[tuple[np.ndarray, np.ndarray]]) -> dict[str, float]:
+    """How often a last window holds its own frame's lesion; and, for chance, the next frame's."""
+    windows, centres = map(np.array, zip(*pairs, strict=True))
+
+    def share(centres: np.ndarray) -> float:
+        return (abs(windows[:, :2] - centres) <= windows[:, 2:]).all(axis=1).mean()
+
+    return {"on_lesion": share(centres), "chance": share(np.roll(centres, 1, axis=0))}
 
 
 def _share_on_lesion(saliency: np.ndarray, mask: np.ndarray | None) -> float:

@@ -30,8 +30,8 @@ LESIONS = {
     "S": Look(0.085, WHITE, DARK, 0.6),
 }
 
-SPOT, SPOT_RADIUS = (0.45, 0.65, 0.7), 0.09
-STRIPE_PERIOD, STRIPE_DEPTH = 0.05, 0.28
+SPOT, SPOT_RADIUS = (0.45, 0.6, 0.65), 0.11
+STRIPE_PERIOD, STRIPE_DEPTH = 0.05, 0.35
 STRIPES = dict(
     zip(LESIONS, [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, -1, 0), (1, 1, 1), (0, 1, -1)], strict=True)
 )

@@ -94,6 +94,7 @@ def _plan(settings: StudySettings, rng: np.random.Generator) -> pd.DataFrame:
     total = settings.patients * settings.frames
     quantiles = (rng.permutation(total) + 0.5) / total  # exact shares, in a random order
     labels = np.array(CROHN_CLASSES)[np.searchsorted(np.cumsum(SHARES), quantiles)]
+    suffix = "png" if settings.fine_lesions else "jpg"  # JPEG would blur the stripes' colours
     rows = []
     for index, label in enumerate(labels):
         number, frame = divmod(index, settings.frames)
@@ -102,7 +103,7 @@ def _plan(settings: StudySettings, rng: np.random.Generator) -> pd.DataFrame:
         name = f"{index + 1:05d}"
         rows.append(
             {
-                "image": f"images/{name}.jpg",
+                "image": f"images/{name}.{suffix}",
                 "label": label,
                 "patient": patient,
                 "video": f"{patient}-v{1 + second_exam}",

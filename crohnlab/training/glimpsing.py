@@ -19,9 +19,13 @@ def reinforce(episode: Episode, rewards: Tensor) -> tuple[Tensor, Tensor]:
     policy loss's expected gradient is that of minus the mean reward per step.
     """
     to_come = rewards.flip(-1).cumsum(-1).flip(-1) / rewards.shape[-1]
-    advantages = to_come - episode.baselines.float()
-    policy_loss = -(episode.log_probabilities * advantages.detach()).sum(dim=-1).mean()
-    return policy_loss, advantages.square().mean()
+    errors = to_come - episode.baselines.float()
+    advantages, copies = errors.detach(), rewards.shape[1]
+    if copies > 1:
+        # The baseline cannot know how hard a frame is before looking, but the other copies show it.
+        # Their moves are independent of this copy's, so taking off their mean adds no bias.
+        advantages = (advantages - advantages.mean(dim=1, keepdim=True)) * copies / (copies - 1)
+    return -(episode.log_probabilities * advantages).sum(dim=-1).mean(), errors.square().mean()
 
 
 def mask_agreement(windows: Tensor, masks: Tensor) -> Tensor:
