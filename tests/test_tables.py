@@ -74,6 +74,11 @@ def test_a_fault_is_located(tmp_path, text, expected):
         numbers(read_table(tmp_path / "t.csv", ["image", "score"]), "score")
 
 
+def test_one_rare_character_does_not_change_the_encoding(tmp_path):
+    (tmp_path / "t.csv").write_bytes(("image,score\n" + "a,\N{MINUS SIGN}0.5\n" * 20).encode())
+    assert set(numbers(read_table(tmp_path / "t.csv", ["score"]), "score")) == {-0.5}
+
+
 def test_an_oversized_table_is_refused(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(CLEAN)
     monkeypatch.setattr(tables, "MAX_BYTES", 10)

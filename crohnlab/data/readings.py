@@ -15,7 +15,7 @@ from crohnlab.data.classes import (
 )
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
 from crohnlab.errors import UserError, listed
-from crohnlab.files.tables import cell_error, name_key, read_table, require_filled
+from crohnlab.files.tables import cell_error, name_key, read_table, require_filled, same_spelling
 
 SELECTOR, INDEPENDENT, CONSENSUS = 1, 2, 3
 PHASE_NAMES = {"selector": SELECTOR, "independent": INDEPENDENT, "consensus": CONSENSUS}
@@ -53,7 +53,7 @@ def read_readings(
     table = table[table["label"] != ""]
     require_filled(table, "reader")
     # "Dr A" and "dr a" are one reader; counting two would give them two votes.
-    table["reader"] = table.groupby(table["reader"].map(name_key))["reader"].transform("min")
+    table["reader"] = same_spelling(table["reader"])
     table["phase"] = _phases(table)
     assisted = _assisted(table)
     table = _one_lesion_per_row(table[~assisted])

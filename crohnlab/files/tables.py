@@ -11,9 +11,9 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_text
@@ -66,8 +66,8 @@ def read_table(
 
 def first_lines(path: Path) -> str:
     """The rows in which a header is sought, to tell what kind of table this is."""
-    with suppress(csv.Error):
-        for rows in _ways_to_read(path):
+    for rows in _ways_to_read(path):
+        with suppress(csv.Error):
             return " ".join(cell for _, row in islice(rows, HEADER_SEARCH_ROWS) for cell in row)
     return ""
 
@@ -79,12 +79,9 @@ def _spellings(name: str, aliases: Sequence[str]) -> Sequence[str]:
 
 def read_text(path: Path) -> str:
     _check_file(path)
-    text = charset_normalizer.from_path(
-        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
-    if text is None:
-        raise UserError(f"{path} is not text. Save it as CSV (UTF-8) or as .xlsx.")
-    return unicodedata.normalize("NFC", str(text))
+    # A byte-order mark decides, and then this order. Guessing by content misreads short files.
+    decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    return unicodedata.normalize("NFC", decoded.unicode_markup or "")
 
 
 def _check_file(path: Path) -> None:
@@ -188,11 +185,12 @@ def require_filled(table: pd.DataFrame, *columns: str) -> None:
 
 
 def same_spelling(names: pd.Series) -> pd.Series:
-    """One spelling for names that differ only in case: P01 and p01 are one patient."""
+    """The commonest spelling of names that differ only in case: P01 and p01 are one patient."""
+    counts = names.value_counts().sort_index()
     chosen: dict[str, str] = {}
-    for name in sorted(names.unique(), reverse=True):
+    for name in counts.sort_values(ascending=False, kind="stable").index:
         chosen.setdefault(name.casefold(), name)
-    return names.map({name: chosen[name.casefold()] for name in names.unique()})
+    return names.map({name: chosen[name.casefold()] for name in counts.index})
 
 
 def numbers(table: pd.DataFrame, column: str, allow_missing: bool = False) -> np.ndarray:
