@@ -49,3 +49,4 @@ bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI r
 	$(BIN)/python benchmarks/mixed.py
 	$(BIN)/python benchmarks/glimpse.py
 	$(BIN)/python benchmarks/reactive_bias.py
+	$(BIN)/python benchmarks/complexity.py

@@ -8,6 +8,7 @@ from contextlib import redirect_stdout
 
 from crohnlab import __version__
 from crohnlab.cli import (
+    complexity_verbs,
     data_verbs,
     evaluation_verbs,
     gaze_verbs,
@@ -37,6 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
         saliency_verbs,
         gaze_verbs,
         mixed_verbs,
+        complexity_verbs,
     ):
         module.register(verbs)
     return parser

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
-from crohnlab.config.schema import Config
+from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.errors import UserError, suggestion
 from crohnlab.methods import METHODS
 
@@ -32,6 +32,11 @@ RANGES = {
     "glimpse.mask_reward": (0, 100),
     "reactive.mask_share": (0, 1),
     "reactive.table_lr": (1e-9, 1e6),
+    "family.depth": (1, 16),
+    "family.width": (1, 4096),
+    "family.segmentation": (0, 0.99),
+    "data.train_size": (2, 1e9),
+    "optim.stop_loss": (1e-9, 100),
     "optim.lr": (1e-12, 1e38),
     "optim.weight_decay": (0, 1e3),
     "optim.label_smoothing": (0, 0.99),
@@ -71,9 +76,7 @@ def check_config(config: Config) -> None:
         if (value := attrgetter(key)(config)) not in choices:
             raise UserError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
     check_methods(config.saliency.methods or ())
-    for kind, settings in (("glimpse", config.glimpse), ("reactive-bias", config.reactive)):
-        if config.model.kind != kind and settings != type(settings)():
-            raise UserError(f"The {kind} settings would have no effect. Set model.kind={kind}.")
+    _check_model(config)
     data = config.data
     if data.root is None and data.manifest is None:
         raise UserError("No data was given. Add data.root=FOLDER to the command.")
@@ -93,3 +96,22 @@ def check_config(config: Config) -> None:
             "optim.patience would cut the one-cycle schedule short. "
             "Set optim.schedule=constant, or optim.patience=null."
         )
+    if config.optim.stop_loss and (data.validation or config.optim.schedule != "constant"):
+        raise UserError(
+            "optim.stop_loss tests the weights that reach it, at whatever epoch. "
+            "Set data.validation=0 and optim.schedule=constant."
+        )
+
+
+def _check_model(config: Config) -> None:
+    kind = config.model.kind
+    sections = {"glimpse": ("glimpse",), "reactive": ("reactive-bias",), "family": FAMILY_KINDS}
+    for section, kinds in sections.items():
+        if kind not in kinds and (settings := getattr(config, section)) != type(settings)():
+            raise UserError(
+                f"The {section} settings would have no effect. Set model.kind={kinds[0]}."
+            )
+    if kind in FAMILY_KINDS and config.model.pretrained:
+        raise UserError(f"There are no pretrained weights for {kind}. Set model.pretrained=false.")
+    if config.family.segmentation and kind != "vgg-unet":
+        raise UserError("Only model.kind=vgg-unet has a segmentation branch.")

@@ -22,6 +22,7 @@ class DataConfig:
     folds: list[int] | None = None
     validation: float = 0.1
     holdout: float = 0.0
+    train_size: int | None = None
     size: int = 224
     batch_size: int = 32
     workers: int | None = None
@@ -39,10 +40,11 @@ class AugmentConfig:
 
 @dataclass
 class ModelConfig:
-    kind: Literal["classifier", "glimpse", "reactive-bias"] = "classifier"
+    kind: Literal["classifier", "glimpse", "reactive-bias", "nin", "vgg-unet"] = "classifier"
     name: str = "resnet34.tv_in1k"
     pretrained: bool = True
     dropout: float = 0.0
+    keep_initial: bool = False
     compile: bool | None = None
 
 
@@ -71,14 +73,23 @@ class ReactiveConfig:
 
 
 @dataclass
+class FamilyConfig:
+    depth: int = 2
+    width: int = 32
+    batch_norm: bool = True
+    segmentation: float = 0.0
+
+
+@dataclass
 class OptimConfig:
-    name: Literal["adamw", "sgd"] = "adamw"
+    name: Literal["adamw", "adam", "sgd", "rmsprop"] = "adamw"
     lr: float = 1e-4
     weight_decay: float = 0.01
     schedule: Literal["constant", "one-cycle"] = "constant"
     label_smoothing: float = 0.0
     monitor: Literal["loss", "accuracy"] = "loss"
     patience: int | None = None
+    stop_loss: float | None = None
 
 
 @dataclass
@@ -141,6 +152,7 @@ class Config:
     model: ModelConfig = field(default_factory=ModelConfig)
     glimpse: GlimpseConfig = field(default_factory=GlimpseConfig)
     reactive: ReactiveConfig = field(default_factory=ReactiveConfig)
+    family: FamilyConfig = field(default_factory=FamilyConfig)
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
     evaluation: EvaluationConfig = field(default_factory=EvaluationConfig)
@@ -157,9 +169,10 @@ class Config:
         if self.model.kind == "reactive-bias" and self.reactive.bias == "reactive":
             masks = self.reactive.masks
             return "none" if masks == "ones" else "if present" if masks == "auto" else "required"
-        return "required" if self.glimpse.mask_reward else "none"
+        return "required" if self.glimpse.mask_reward or self.family.segmentation else "none"
 
 
+FAMILY_KINDS = ("nin", "vgg-unet")
 PATH_KEYS = (
     "out",
     "data.root",

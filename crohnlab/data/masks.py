@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crohnlab.config.schema import Config
 from crohnlab.data.dataset import Dataset
 from crohnlab.errors import UserError
 from crohnlab.files.images import image_size, load_image
@@ -23,12 +24,10 @@ def load_mask(path: Path, size: int) -> np.ndarray:
     return (255 * scale_to_one(resize(pixels, (size, size)))).round().astype(np.uint8)
 
 
-def load_masks(dataset: Dataset, use: str) -> np.ndarray | None:
-    """uint8 (frames, KEPT_SIZE, KEPT_SIZE), all zero for a frame that has no mask.
-
-    `use` is `Config.mask_use`.
-    """
-    frames = dataset.frames
+def load_masks(dataset: Dataset, config: Config) -> np.ndarray | None:
+    """uint8 (frames, size, size), all zero for a frame with no mask; None if none is used."""
+    frames, use = dataset.frames, config.mask_use
+    size = config.data.size if config.family.segmentation else KEPT_SIZE
     present = "mask" in frames and (frames["mask"] != "").any()
     if use == "none" or (use == "if present" and not present):
         return None
@@ -37,7 +36,7 @@ def load_masks(dataset: Dataset, use: str) -> np.ndarray | None:
             f"This recipe trains with masks, but {dataset.layout.source} names none. Add a mask "
             "column, with the path of a grey image for each frame that has one, or set data.masks."
         )
-    masks = np.zeros((len(frames), KEPT_SIZE, KEPT_SIZE), np.uint8)
+    masks = np.zeros((len(frames), size, size), np.uint8)
     files = zip(frames["path"], dataset.layout.locate(frames, "mask"), strict=True)
     for row, (image, mask) in enumerate(files):
         if not mask:
@@ -48,5 +47,5 @@ def load_masks(dataset: Dataset, use: str) -> np.ndarray | None:
                 f"The mask {mask} is {sizes[0]}, but its frame {image} is {sizes[1]}. Save the "
                 "mask at its frame's size."
             )
-        masks[row] = load_mask(Path(mask), KEPT_SIZE)
+        masks[row] = load_mask(Path(mask), size)
     return masks

@@ -124,11 +124,21 @@ def chosen_folds(splits: pd.DataFrame, data: DataConfig) -> list[int]:
     return sorted(set(data.folds or existing))
 
 
-def fold_rows(splits: pd.DataFrame, fold: int) -> FoldRows:
+def fold_rows(splits: pd.DataFrame, fold: int, data: DataConfig | None = None) -> FoldRows:
+    """With `data`, training is cut to its `train_size`; a smaller set lies within a larger."""
     test, holdout = splits["fold"] == fold, splits["fold"] == HOLDOUT
     validation = splits["validation_in"].str.contains(rf"\b{fold}\b")
     train = ~(test | holdout | validation)
-    return FoldRows(*map(np.flatnonzero, (train, validation, test, holdout)))
+    rows = FoldRows(*map(np.flatnonzero, (train, validation, test, holdout)))
+    if data and data.train_size:
+        if data.train_size > len(rows.train):
+            raise UserError(
+                f"data.train_size is {data.train_size:,}, but fold {fold} has only "
+                f"{len(rows.train):,} training frames. Lower it."
+            )
+        shuffled = np.random.default_rng([data.split_seed, fold]).permutation(rows.train)
+        rows.train = np.sort(shuffled[: data.train_size])
+    return rows
 
 
 def read_splits(path: Path) -> pd.DataFrame:

@@ -74,7 +74,7 @@ def fingerprint(dataset: Dataset, config: Config, also: list[str]) -> str:
     )
 
 
-def plan_experiment(config: Config) -> Experiment:
+def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     """Read and check everything that can be checked without a network. Writes nothing."""
     run = RunFolder(Path(config.out))
     refuse_other_settings(run, config)
@@ -82,7 +82,7 @@ def plan_experiment(config: Config) -> Experiment:
     target_code(config.saliency.target, dataset.classes)
     watched = config.saliency.images
     given = given_images(Path(watched), dataset.classes) if watched else None
-    masks = load_masks(dataset, config.mask_use)
+    masks = load_masks(dataset, config)
     also = [] if given is None else list(given["checksum"])
     also += [] if masks is None else [hashlib.sha256(masks.data).hexdigest()]
     data_fingerprint = fingerprint(dataset, config, also)
@@ -95,6 +95,8 @@ def plan_experiment(config: Config) -> Experiment:
         groups = find_groups(dataset, config.data)
         splits, basis = make_splits(dataset, groups, config.data), groups.basis
     folds = chosen_folds(splits, config.data)
+    for fold in folds:
+        fold_rows(splits, fold, config.data)  # refuses too large a train_size
     checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders")
     if checks["shared_patients"] and config.data.split != "official":
         raise UserError(
@@ -119,14 +121,11 @@ def plan_experiment(config: Config) -> Experiment:
         "versions": {"crohnlab": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
     }
-    log.info(
-        "%s frames in %s groups. %s",
-        f"{len(splits):,}",
-        splits["group"].nunique(),
-        describe_basis(basis),
-    )
-    for finding in (*describe_leaks(checks), *describe_gaps(checks)):
-        log.warning(finding)
+    if not quiet:
+        groups_found = splits["group"].nunique()
+        log.info(f"{len(splits):,} frames in {groups_found:,} groups. {describe_basis(basis)}")
+        for finding in (*describe_leaks(checks), *describe_gaps(checks)):
+            log.warning(finding)
     return Experiment(config, dataset, splits, folds, record, given, masks)
 
 

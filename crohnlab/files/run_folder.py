@@ -32,6 +32,8 @@ class FoldFolder:
         self.path = run / f"fold{number}"
         self.checkpoint = self.path / "last.ckpt"
         self.model = self.path / "model.safetensors"
+        self.initial = self.path / "initial.safetensors"
+        self.complexity = self.path / "complexity.json"
         self.history = self.path / "history.csv"
         self.predictions = self.path / "predictions.csv"
         self.validation = self.path / "validation.csv"

@@ -81,6 +81,8 @@ def read_text(path: Path) -> str:
     _check_file(path)
     # A byte-order mark decides, and then this order. Guessing by content misreads short files.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    if decoded.contains_replacement_characters or "\0" in (decoded.unicode_markup or ""):
+        raise UserError(f"{path} is not text. Save it as CSV (UTF-8) or as .xlsx.")
     return unicodedata.normalize("NFC", decoded.unicode_markup or "")
 
 
@@ -191,6 +193,14 @@ def same_spelling(names: pd.Series) -> pd.Series:
     for name in counts.sort_values(ascending=False, kind="stable").index:
         chosen.setdefault(name.casefold(), name)
     return names.map({name: chosen[name.casefold()] for name in counts.index})
+
+
+def is_mostly_numbers(cells: pd.Series, share: float = 0.51) -> bool:
+    """Mostly, so that a stray word among numbers is reported, and does not change their kind."""
+    distinct = pd.Series(cells.unique())
+    given = distinct[~distinct.str.lower().isin(MISSING_NUMBERS)]
+    pattern = r"[-+\u2212]?[\d\s.,]*\d[.,]?([eE][-+]?\d+)?\s*%?"
+    return given.str.fullmatch(pattern).mean() >= share
 
 
 def numbers(table: pd.DataFrame, column: str, allow_missing: bool = False) -> np.ndarray:

@@ -11,11 +11,12 @@ import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from crohnlab.config.schema import GlimpseConfig
+from crohnlab.config.schema import FamilyConfig, GlimpseConfig
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_bytes
 from crohnlab.files.run_folder import FORMAT_VERSION, check_format
 from crohnlab.models.depthwise import speed_up_depthwise
+from crohnlab.models.families import FAMILIES
 from crohnlab.models.glimpse import GlimpseAgent
 from crohnlab.models.reactive_bias import add_reactive_bias
 from crohnlab.models.squeeze_excite import speed_up_squeeze_excite
@@ -31,6 +32,7 @@ class ModelSpec:
     dropout: float = 0.0
     glimpse: dict[str, Any] | None = None  # the agent's settings, if it is one
     reactive_bias: bool = False
+    family: dict[str, Any] | None = None  # its settings, if `name` is one of `FAMILIES`
 
 
 class Classifier(nn.Module):
@@ -77,6 +79,8 @@ def _pretrained_config(name: str) -> Any:
 
 
 def _create_backbone(spec: ModelSpec, pretrained: bool) -> Any:
+    if spec.family:
+        return FAMILIES[spec.name](len(spec.classes), FamilyConfig(**spec.family), spec.dropout)
     fixed_size = _pretrained_config(spec.name).fixed_input_size
     options: dict[str, Any] = {"img_size": spec.size} if fixed_size else {}
     try:

@@ -2,11 +2,17 @@
 
 from typing import Any
 
-from crohnlab.config.schema import Config
+from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.data.groups import describe_basis
 from crohnlab.errors import listed
 from crohnlab.evaluation.predictions import DecisionRule
 
+OPTIMISERS = {
+    "adamw": "AdamW",
+    "adam": "Adam",
+    "sgd": "SGD with momentum 0.9",
+    "rmsprop": "RMSprop",
+}
 LABELS = {
     "phase1": "the selector's labels (phase 1)",
     "phase2": "the independent experts' majority (phase 2)",
@@ -17,7 +23,7 @@ LABELS = {
 
 def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list[int]) -> str:
     data, optim, versions = config.data, config.optim, record["versions"]
-    agent = config.glimpse
+    agent, stops_early = config.glimpse, bool(optim.patience or optim.stop_loss)
     augmentations = {
         "random quarter turns and flips": config.augment.dihedral,
         "random mirroring": config.augment.mirror,
@@ -37,20 +43,22 @@ def methods_paragraph(config: Config, record: dict[str, Any], tested_folds: list
         f"About {data.holdout:.0%} of the frames, in whole groups, were held out of every fold."
         * bool(data.holdout),
         "As a control, the training labels were randomly permuted." * data.permute_labels,
-        f"The network was {config.model.name}, "
+        f"The network was {_network(config)}, "
         f"{'pretrained' if config.model.pretrained else 'randomly initialised'}, on whole frames "
         f"resized to {data.size} px, with {used}.",
         f"Cut after stage {agent.stage}, it served a recurrent agent that took {agent.steps} "
         f"glimpses of {agent.size} px under a {agent.policy} policy, in {agent.copies} copies."
         * (config.model.kind == "glimpse"),
         _attention_bias(config, record) if config.model.kind == "reactive-bias" else "",
-        f"It was trained with {'AdamW' if optim.name == 'adamw' else 'SGD (momentum 0.9)'} "
+        f"It was trained with {OPTIMISERS[optim.name]} "
         f"(learning rate {optim.lr:g}, {optim.schedule} schedule, weight decay "
         f"{optim.weight_decay:g}, label smoothing {optim.label_smoothing:g}, batches of up to "
-        f"{data.batch_size}, seed {config.seed}) for {'at most ' * bool(optim.patience)}"
+        f"{data.batch_size}, seed {config.seed}) for {'at most ' * stops_early}"
         f"{config.trainer.max_epochs} epochs{' in each of two stages' * (config.stages > 1)}.",
         f"Training stopped after {optim.patience} epochs without improvement."
         * bool(optim.patience),
+        f"Training stopped at a cross-entropy of {optim.stop_loss}." * bool(optim.stop_loss),
+        f"Each fold trained on a sample of {data.train_size} frames." * bool(data.train_size),
         f"We tested the epoch with the best {optim.monitor} on a validation set of whole groups "
         f"(about {data.validation:.0%} of the frames)."
         if data.validation
@@ -74,3 +82,11 @@ def _attention_bias(config: Config, record: dict[str, Any]) -> str:
         shuffled = "shuffled " * (config.reactive.masks == "shuffled")
         masks = f"{record['masks']:,} {shuffled}masks, in training only"
     return f"Its attention had a Reactive Bias, with {masks}."
+
+
+def _network(config: Config) -> str:
+    if config.model.kind not in FAMILY_KINDS:
+        return config.model.name
+    family = config.family
+    branch = " and a segmentation branch" * bool(family.segmentation)
+    return f"a {config.model.kind} with {family.depth} blocks of width {family.width}{branch}"

@@ -25,6 +25,7 @@ from crohnlab.files.atomic import write_bytes
 from crohnlab.files.run_folder import FoldFolder
 from crohnlab.files.tables import write_table
 from crohnlab.training.classification import diverged
+from crohnlab.training.convergence import TRAINING_SET_LOSS
 
 
 class AtomicCheckpointIO(TorchCheckpointIO):
@@ -41,6 +42,7 @@ class Progress:
     best_epoch: int = 0
     best_weights: dict[str, Tensor] = field(default_factory=dict)
     finished: bool = False
+    converged: bool | None = None  # whether the stop rule was met, if there is one
 
 
 class KeepProgress(L.Callback):
@@ -70,8 +72,12 @@ class KeepProgress(L.Callback):
             if "val_loss" in row:  # otherwise the checkpoint can share the live weights' storage
                 progress.best_weights = copy.deepcopy(progress.best_weights)
         waited = epoch - progress.best_epoch
+        if self.optim.stop_loss:
+            progress.converged = row[TRAINING_SET_LOSS] <= self.optim.stop_loss
+        elif self.optim.patience:
+            progress.converged = waited >= self.optim.patience
         progress.finished = trainer.strategy.broadcast(
-            epoch == trainer.max_epochs or waited >= (self.optim.patience or math.inf)
+            epoch == trainer.max_epochs or bool(progress.converged)
         )
         trainer.should_stop = progress.finished
         trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)

@@ -1,6 +1,7 @@
 """The classification objective."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import lightning as L
@@ -87,11 +88,13 @@ class Classification(L.LightningModule):
         ]
         # Lightning cannot clip the gradients that a fused optimiser unscales by itself.
         fused = not (self.trainer.gradient_clip_val and self.trainer.precision != "32-true")
-        optimizer = (
-            torch.optim.AdamW(groups, fused=fused)
-            if self.optim.name == "adamw"
-            else torch.optim.SGD(groups, momentum=0.9, fused=fused)
-        )
+        optimizers: dict[str, Any] = {
+            "adamw": partial(torch.optim.AdamW, fused=fused),
+            "adam": partial(torch.optim.Adam, fused=fused),
+            "sgd": partial(torch.optim.SGD, momentum=0.9, fused=fused),
+            "rmsprop": torch.optim.RMSprop,
+        }
+        optimizer = optimizers[self.optim.name](groups)
         if self.optim.schedule == "constant":
             return optimizer
         # Below ten steps the warm-up would be under two, and OneCycleLR would divide by zero.

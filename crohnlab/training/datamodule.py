@@ -128,12 +128,12 @@ class FoldDataModule(L.LightningDataModule):
         )
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._whole(self.rows.validation)
+        return self.whole(self.rows.validation)
 
     def test_dataloader(self) -> DataLoader[Batch]:
-        return self._whole(self.rows.test)
+        return self.whole(self.rows.test)
 
-    def _whole(self, rows: np.ndarray) -> DataLoader[Batch]:
+    def whole(self, rows: np.ndarray) -> DataLoader[Batch]:
         """Every process scores every frame: sharding would pad the set with repeats."""
         size = self.config.data.batch_size
         keys = [(row, None) for row in rows.tolist()]

@@ -42,7 +42,8 @@ def check_can_start(configs: Sequence[Config]) -> None:
     for config in {repr(config.trainer): config for config in configs}.values():
         build_trainer(config, [])
     networks = {
-        repr((one.model, one.glimpse, one.data.size, one.saliency.methods)): one for one in configs
+        repr((one.model, one.glimpse, one.family, one.data.size, one.saliency.methods)): one
+        for one in configs
     }
     for config in networks.values():
         network = build_network(config, ("first", "second"), 0, config.model.pretrained)

@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from crohnlab.config.schema import Config
+from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError
@@ -30,12 +30,16 @@ from crohnlab.models.reactive_bias import require_transformer
 from crohnlab.training.biased_attention import BiasedAttentionTraining
 from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
 from crohnlab.training.classification import Classification, diverged
+from crohnlab.training.convergence import TrainingSetLoss
 from crohnlab.training.datamodule import FoldDataModule
 from crohnlab.training.glimpsing import Glimpsing
 from crohnlab.training.inference import probabilities
 from crohnlab.training.mirror import Mirror
 from crohnlab.training.progress_bar import FoldProgressBar
 from crohnlab.training.seeding import Stream, derive_seed
+from crohnlab.training.segmenting import Segmenting
+
+log = logging.getLogger(__name__)
 
 # Lightning's advice that does not apply here: each of these is a deliberate choice.
 UNHELPFUL_WARNINGS = (
@@ -49,6 +53,8 @@ OBJECTIVES = {
     "classifier": Classification,
     "glimpse": Glimpsing,
     "reactive-bias": BiasedAttentionTraining,
+    "nin": Classification,
+    "vgg-unet": Segmenting,
 }
 COMPILE_FROM_FRAMES = 200_000  # compiling takes about a minute, which a short run never wins back
 
@@ -61,6 +67,8 @@ def build_network(
     spec = ModelSpec(config.model.name, list(classes), size, config.model.dropout)
     if config.model.kind == "glimpse":
         spec.glimpse = asdict(config.glimpse)
+    if config.model.kind in FAMILY_KINDS:
+        spec.name, spec.family = config.model.kind, asdict(config.family)
     spec.reactive_bias = config.model.kind == "reactive-bias" and config.reactive.bias != "none"
     network = Classifier(spec, pretrained)
     if config.model.kind == "reactive-bias":
@@ -110,11 +118,13 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     config, started = experiment.config, time.perf_counter()
     keep_freed_memory()
     device = choose_device(config.trainer.accelerator)
-    rows = fold_rows(experiment.splits, folder.number)
+    rows = fold_rows(experiment.splits, folder.number, config.data)
     classes = experiment.dataset.classes
     resuming, progress = folder.checkpoint.exists(), read_progress(folder)
     pretrained = config.model.pretrained and not resuming
     network = build_network(config, classes.names, folder.number, pretrained)
+    if not resuming and (config.model.keep_initial or network.spec.family):
+        save_classifier(folder.initial, network.spec, network.state_dict())
     maps = _saliency_callback(experiment, folder)
     with Mirror(config, folder) as mirror:
         if not progress.finished:
@@ -154,6 +164,7 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     done = {
         "format": FORMAT_VERSION,
         "epochs": len(progress.history),
+        "converged": progress.converged,
         "tested_epoch": progress.best_epoch,
         "frames": {part: len(positions) for part, positions in vars(rows).items()},
         "device": device.type,
@@ -161,6 +172,8 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
         "resumed": resuming,
         "seconds": round(time.perf_counter() - started, 1),
     }
+    if progress.converged is False:
+        log.warning("Fold %d reached trainer.max_epochs before its stop rule.", folder.number)
     write_json(folder.done, done)
     folder.checkpoint.unlink()
 
@@ -187,6 +200,8 @@ def _train(
 ) -> None:
     # Maps come before the checkpoint, so that a crash between the two repeats the epoch.
     callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config)]
+    if config.optim.stop_loss:
+        callbacks.insert(0, TrainingSetLoss(data))
     if config.trainer.enable_progress_bar:
         callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
     options = {} if len(data.rows.validation) else {"limit_val_batches": 0}

@@ -7,7 +7,7 @@ from crohnlab.training.seeding import Stream, derive_seed
 
 
 class MaskChoice:
-    """The glimpse agent is rewarded by a mask and never sees it, so it gets the frame's own.
+    """Where a mask is a target, which the network never sees, each frame gets its own.
 
     Reactive Bias takes the mask as an input, and often only lesions have one. So a frame with none
     borrows another training frame's, and every frame is as likely as any other to get plain ones

@@ -24,6 +24,7 @@ def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, floa
         # Validation would pick the first epoch, before any false label is learned.
         "data.validation": 0.0,
         "optim.patience": None,
+        "optim.stop_loss": None,
         "trainer.max_epochs": -(-read_versioned(fold.done)["tested_epoch"] // config.stages),
         "evaluation.dihedral": False,
         "saliency": SaliencyConfig(),

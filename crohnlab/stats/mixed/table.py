@@ -4,28 +4,20 @@ from pathlib import Path
 
 import pandas as pd
 
-from crohnlab.files.tables import MISSING_NUMBERS, numbers, read_table, same_spelling
+from crohnlab.files.tables import is_mostly_numbers, numbers, read_table, same_spelling
 from crohnlab.stats.mixed.formula import parse_formula
 
 
 def read_model_table(path: Path, formula_text: str) -> pd.DataFrame:
-    """A fixed term is a covariate if most of its cells are numbers, so that a stray word among
-    them is an error and does not turn it into a factor. In a factor, only an empty cell is
-    missing: NA may be a label."""
+    """In a factor, only an empty cell is missing: NA may be a label."""
     formula = parse_formula(formula_text)
     table = read_table(path, formula.variables)
     covariates = set(sum(formula.fixed, ())) - formula.factors - set(sum(formula.random, ()))
     typed = {}
     for name in formula.variables:
         cells = table[name]
-        if name == formula.response or (name in covariates and _mostly_numbers(cells)):
+        if name == formula.response or (name in covariates and is_mostly_numbers(cells)):
             typed[name] = pd.Series(numbers(table, name, allow_missing=True), table.index)
         else:
             typed[name] = same_spelling(cells).where(cells != "")
     return pd.DataFrame(typed)
-
-
-def _mostly_numbers(cells: pd.Series) -> bool:
-    distinct = pd.Series(cells.unique())
-    given = distinct[~distinct.str.lower().isin(MISSING_NUMBERS)]
-    return given.str.fullmatch(r"[-+\u2212]?[\d\s.,]*\d[.,]?([eE][-+]?\d+)?\s*%?").mean() > 0.5

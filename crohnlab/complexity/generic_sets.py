@@ -1,0 +1,43 @@
+"""The study's generic data sets, from torchvision to a folder with a manifest."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from torchvision import datasets
+
+from crohnlab.errors import UserError
+from crohnlab.files.images import write_image
+from crohnlab.files.tables import write_table
+from crohnlab.progress import progress
+
+
+def _open(name: str, downloads: Path, training: bool) -> Any:
+    if name == "svhn":
+        return datasets.SVHN(downloads, "train" if training else "test", download=True)
+    kind = datasets.CIFAR10 if name == "cifar10" else datasets.FashionMNIST
+    return kind(downloads, training, download=True)
+
+
+def fetch(name: str, out: Path, limit: int | None) -> int:
+    """The test set becomes official fold 1, and each image its own group."""
+    if (out / "manifest.csv").exists():
+        raise UserError(f"{out} already holds a data set. Choose another folder.")
+    rows = []
+    for fold, training in ((1, False), (2, True)):
+        try:
+            source = _open(name, out / "downloads", training)
+        except (OSError, RuntimeError) as error:
+            raise UserError(
+                f"Cannot download {name}: {str(error).splitlines()[0]} Connect to the internet, or "
+                f"put torchvision's files in {out / 'downloads'}."
+            ) from error
+        for index in progress(range(min(limit or len(source), len(source))), f"Fold {fold}"):
+            image, label = source[index]
+            write_image(out / (path := f"images/{fold}-{index:06d}.png"), np.asarray(image))
+            rows.append((path, label, fold, len(rows)))
+    write_table(
+        out / "manifest.csv", pd.DataFrame(rows, columns=["image", "label", "fold", "group"])
+    )
+    return len(rows)
