@@ -3,7 +3,7 @@ data:
   size: 32
   folds: [1]
   validation: 0
-  train_size: 384
+  train_size: 256
 augment:
   dihedral: false
 model:
@@ -14,12 +14,12 @@ optim:
   weight_decay: 0
   stop_loss: 0.01
 trainer:
-  max_epochs: 200
+  max_epochs: 300
   precision: 32
 wandb:
   mode: disabled
 sweep:
   family.depth: [2, 3, 4]
   family.width: [24, 48]
-  optim.lr: [0.01, 0.02]
+  optim.lr: [0.015, 0.03]
   seed: [0, 1]
