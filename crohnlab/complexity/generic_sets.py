@@ -24,7 +24,7 @@ def fetch(name: str, out: Path, limit: int | None) -> int:
     """The test set becomes official fold 1, and each image its own group."""
     if (out / "manifest.csv").exists():
         raise UserError(f"{out} already holds a data set. Choose another folder.")
-    rows = []
+    rows: list[tuple[str, int, int, int]] = []
     for fold, training in ((1, False), (2, True)):
         try:
             source = _open(name, out / "downloads", training)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -130,7 +131,7 @@ def formulas(
         posterior = sum((EPSILON**2 + (relative * move) ** 2).log().sum() for move in moves)
         return (count * prior - posterior) / 4 + constant(relative)
 
-    found = {
+    found: dict[str, Any] = {
         "params": sum(one[0].numel() * (len(one) + 1) for one in layers),
         "inverse_margin": margin**-2,
         "fro_dist": distances.sum(),

@@ -58,7 +58,10 @@ def measure_folder(folder: Path, adjust: bool) -> tuple[pd.DataFrame, list[str]]
             }
             gap = saved["test_error"] - saved["train_error"]
             values = size_adjusted(values, saved["train_size"]) if adjust else values
-            rows.append(levels | {"fold": fold.number} | outcomes | {"gap": gap} | values)
+            repeat = f"seed{levels.get('seed', '')}-fold{fold.number}"
+            rows.append(
+                levels | {"fold": fold.number, "repeat": repeat} | outcomes | {"gap": gap} | values
+            )
             notes += saved["notes"]
     notes = [
         f"{note} ({notes.count(note):,} of {len(rows):,} models)" for note in dict.fromkeys(notes)

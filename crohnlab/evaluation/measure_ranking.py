@@ -20,7 +20,7 @@ from crohnlab.stats.ranking import AxisPairs, codes_of, kendall
 
 NOT_MEASURES = (
     *("gap", "train_error", "test_error", "train_acc", "test_acc", "cross_entropy", "epochs"),
-    *("seed", "fold", "train_size", "test_size"),
+    *("seed", "fold", "repeat", "train_size", "test_size"),
 )
 
 
