@@ -11,12 +11,14 @@ from crohnlab.models.reactive_bias import key_masks, start_reacting
 FRAMES = 32
 
 
-def step_time(stage: int) -> float:
+def step_time(stage: int, fused: bool = True) -> float:
     network = Classifier(
         ModelSpec("deit_tiny_patch16_224", ["a", "b"], 224, reactive_bias=stage > 0)
     )
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
     frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)), torch.randint(2, (FRAMES,))
+    for block in network.backbone.blocks:
+        block.attn.fused_attn = fused
     if stage == 2:
         start_reacting(network.backbone)
 
@@ -33,7 +35,9 @@ def step_time(stage: int) -> float:
 
 if __name__ == "__main__":
     keep_freed_memory()
-    plain = step_time(0)
+    plains = [step_time(0, fused) for fused in (True, False)]
+    report("Plain, with and without the fused kernel", "{:.2f} s and {:.2f} s".format(*plains))
+    plain = min(plains)
     for stage in (1, 2):
         cost = step_time(stage) / plain
-        report(f"Stage {stage}", f"{cost:.2f}x the plain step's {plain:.2f} s", "1.4x", cost <= 1.4)
+        report(f"Stage {stage}", f"{cost:.2f}x the faster plain step", "1.4x", cost <= 1.4)
