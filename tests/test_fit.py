@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -134,9 +135,7 @@ def test_the_best_epoch_is_tested_and_an_early_stop_stays_stopped(cli, tiny, tmp
     ]
     fit = ["fit", *tiny, *settings, "data.folds=1", f"out={tmp_path}"]
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "crohnlab.training.fold.save_classifier", lambda *_: signal.raise_signal(signal.SIGINT)
-        )
+        patch.setattr("crohnlab.training.fold.save_classifier", Mock(side_effect=KeyboardInterrupt))
         cli.text(*fit, status=130)
     history = pd.read_csv(tmp_path / "fold1/history.csv")
     cli(*fit)

@@ -48,7 +48,7 @@ def test_the_sensor_equals_pillows_antialiased_resize(seed):
 
 
 def test_the_reinforce_gradient_equals_the_exact_one():
-    """Two steps. The policy's mean is its bias b, each x is drawn from N(b, s) and clamped, and
+    """Two steps. The policy's mean b is constant, each x is drawn from N(b, s) and clamped, and
     the rewards are [x1 > 0.1] and then [x1 > 0.1 and x2 < 0.1], so their mean has a closed form."""
     network = agent(steps=2, copies=250, size=4, min_zoom=0.1, spread=0.5).backbone.train()
     network.policy.weight.data.zero_()
@@ -62,7 +62,7 @@ def test_the_reinforce_gradient_equals_the_exact_one():
     estimated = torch.autograd.grad(
         -policy_loss, [*parameters, network.baseline.bias], retain_graph=True, allow_unused=True
     )
-    chance = torch.special.ndtr((network.policy.bias[0] - 0.1) / network.log_spread[0].exp())
+    chance = torch.special.ndtr((network.policy.bias[0].tanh() - 0.1) / network.log_spread[0].exp())
     exact = torch.autograd.grad((chance + chance * (1 - chance)) / 2, parameters)
     assert exact[0][0] > 0.2
     torch.testing.assert_close(estimated[:2], exact, atol=0.008, rtol=0)
