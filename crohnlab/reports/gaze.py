@@ -147,6 +147,7 @@ def _learning(results: dict[str, Any]) -> list[Block]:
             {f"Fold {fold}": (one[axis], one["gap"]) for fold, one in points.groupby("fold")},
             (axis.capitalize(), gap),
             marker="o",
+            joined=axis == "epoch",
         )
         for images, points in pd.DataFrame(learning["points"]).groupby("images", sort=False)
         for axis in ("epoch", "accuracy")

@@ -43,13 +43,13 @@ def lines(
     labels: tuple[str, str],
     diagonal: bool = False,
     marker: str = "",
-    note: str = "",
+    joined: bool = True,
 ) -> Figure:
-    with drawing(figure := Figure(title, b"", note=note)) as axes:
+    with drawing(figure := Figure(title, b"")) as axes:
         if diagonal:
             axes.plot([0, 1], [0, 1], color="0.8", linewidth=1)
         for name, (x, y) in curves.items():
-            axes.plot(x, y, label=name, marker=marker, markersize=3.5)
+            axes.plot(x, y, linestyle="-" if joined else "", label=name, marker=marker, markersize=3.5)
         axes.set(xlabel=labels[0], ylabel=labels[1])
         if labels[0] == "Epoch":
             axes.locator_params(axis="x", integer=True)
