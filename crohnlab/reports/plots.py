@@ -49,7 +49,9 @@ def lines(
         if diagonal:
             axes.plot([0, 1], [0, 1], color="0.8", linewidth=1)
         for name, (x, y) in curves.items():
-            axes.plot(x, y, linestyle="-" if joined else "", label=name, marker=marker, markersize=3.5)
+            axes.plot(
+                x, y, linestyle="-" if joined else "", label=name, marker=marker, markersize=3.5
+            )
         axes.set(xlabel=labels[0], ylabel=labels[1])
         if labels[0] == "Epoch":
             axes.locator_params(axis="x", integer=True)
