@@ -16,6 +16,7 @@ from scipy.ndimage import center_of_mass, distance_transform_edt
 from torch import nn
 
 from crohnlab.data.masks import load_mask
+from crohnlab.gaze.dense_metrics import centre_blob
 from crohnlab.methods import ANY_LESION, METHODS, PREDICTED
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import frozen_copy
@@ -117,10 +118,9 @@ def _smooth(maps: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 def _baselines(count: int, size: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
     """The random map is smooth like the others: scattered pixels disturb a network more."""
-    bump = np.exp(-0.5 * ((np.arange(size) + 0.5 - size / 2) / (size / 4)) ** 2)
     return {
         RANDOM: resize(rng.random((count, 8, 8)), (size, size)),
-        CENTRE: np.broadcast_to(np.outer(bump, bump), (count, size, size)),
+        CENTRE: np.broadcast_to(centre_blob((size, size)), (count, size, size)),
     }
 
 
