@@ -81,7 +81,9 @@ def _check_data(jobs: Sequence[Job]) -> None:
         run = RunFolder(Path(job.config.out))
         refuse_other_settings(run, job.config)
         data, maps = replace(job.config.data, size=0, batch_size=0, folds=None), job.config.saliency
-        key = repr((data, maps.images, maps.target, job.config.mask_use))
+        # Segmentation keeps its masks at the frames' size, and the fingerprint covers them.
+        mask_size = job.config.data.size if job.config.family.segmentation else None
+        key = repr((data, maps.images, maps.target, job.config.mask_use, mask_size))
         if key not in planned:
             experiment = plan_experiment(job.config)
             planned[key] = experiment.splits[["fold"]], experiment.record["fingerprint"]
