@@ -15,6 +15,7 @@ RANGES = {
     "data.validation": (0, 0.4),
     "data.holdout": (0, 0.5),
     "data.size": (16, 4096),
+    "data.start_size": (16, 4096),
     "data.batch_size": (2, 65536),
     "data.workers": (0, 256),
     "data.cache_gb": (0, 1e6),
@@ -40,6 +41,8 @@ RANGES = {
     "optim.lr": (1e-12, 1e38),
     "optim.weight_decay": (0, 1e3),
     "optim.label_smoothing": (0, 0.99),
+    "optim.balance": (0, 1),
+    "optim.average": (0, 0.99999),
     "optim.patience": (1, 1e6),
     "trainer.max_epochs": (1, 1e6),
     "trainer.limit_train_batches": (1e-9, 1e9),
@@ -96,6 +99,8 @@ def check_config(config: Config) -> None:
             "optim.patience would cut the one-cycle schedule short. "
             "Set optim.schedule=constant, or optim.patience=null."
         )
+    if config.optim.stop_loss and config.optim.average:
+        raise UserError("optim.stop_loss tests the weights that reach it. Set optim.average=0.")
     if config.optim.stop_loss and (data.validation or config.optim.schedule != "constant"):
         raise UserError(
             "optim.stop_loss tests the weights that reach it, at whatever epoch. "
@@ -111,6 +116,10 @@ def _check_model(config: Config) -> None:
             raise UserError(
                 f"The {section} settings would have no effect. Set model.kind={kinds[0]}."
             )
+    if (config.data.start_size or 0) > config.data.size:
+        raise UserError("data.start_size is above data.size, which the frames grow to. Lower it.")
+    if kind != "classifier" and (config.data.start_size or config.optim.average):
+        raise UserError("data.start_size and optim.average need model.kind=classifier.")
     if kind in FAMILY_KINDS and config.model.pretrained:
         raise UserError(f"There are no pretrained weights for {kind}. Set model.pretrained=false.")
     if config.family.segmentation and kind != "vgg-unet":

@@ -24,6 +24,7 @@ class DataConfig:
     holdout: float = 0.0
     train_size: int | None = None
     size: int = 224
+    start_size: int | None = None
     batch_size: int = 32
     workers: int | None = None
     cache_dir: str | None = None
@@ -87,6 +88,8 @@ class OptimConfig:
     weight_decay: float = 0.01
     schedule: Literal["constant", "one-cycle"] = "constant"
     label_smoothing: float = 0.0
+    balance: float = 0.0
+    average: float = 0.0
     monitor: Literal["loss", "accuracy"] = "loss"
     patience: int | None = None
     stop_loss: float | None = None

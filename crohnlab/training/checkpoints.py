@@ -62,7 +62,7 @@ class KeepProgress(L.Callback):
         progress, epoch = self.progress, trainer.current_epoch + 1
         logged = trainer.callback_metrics
         row = {"epoch": epoch} | {name: float(logged[name]) for name in sorted(logged)}
-        weights = module.network.state_dict()
+        weights = module.tested.state_dict()
         if not all(map(math.isfinite, row.values())) or not _all_finite(weights):
             raise diverged(self.folder.number, epoch)
         progress.history.append(row)

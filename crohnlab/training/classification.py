@@ -7,6 +7,7 @@ from typing import Any
 import lightning as L
 import torch
 import torch.nn.functional as F
+from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 from torchmetrics import MetricCollection
 from torchmetrics.classification import MulticlassAccuracy
@@ -34,6 +35,11 @@ class Classification(L.LightningModule):
         super().__init__()
         self.network, self.config, self.optim = network, config, config.optim
         self.fold, self.compiled = fold, compiled
+        self.average = None
+        if self.optim.average:
+            self.average = ModelEmaV3(network, self.optim.average, use_warmup=True)
+            self.average.requires_grad_(False)
+        self.register_buffer("class_weights", None, persistent=False)
         accuracy = MulticlassAccuracy(
             len(network.spec.classes), average="micro", validate_args=False
         )
@@ -41,6 +47,17 @@ class Classification(L.LightningModule):
         self.metrics = nn.ModuleDict(
             {f"{stage}_": metrics.clone(prefix=f"{stage}_") for stage in ("train", "val", "test")}
         )
+
+    @property
+    def tested(self) -> Classifier:
+        """The network that is validated, explained and saved."""
+        return self.network if self.average is None else self.average.module.eval()
+
+    def balance_classes(self, targets: Tensor) -> None:
+        """From the training frames' targets. The mean weight of a frame stays 1."""
+        shares = targets.mean(dim=0)
+        weights = torch.where(shares > 0, shares**-self.optim.balance, 0)
+        self.class_weights = weights / (weights @ shares)
 
     def setup(self, stage: str) -> None:
         self._training_pass = (
@@ -56,19 +73,29 @@ class Classification(L.LightningModule):
     def training_loss(self, batch: Batch) -> Tensor:
         return self._score("train", self._training_pass(batch.frames), batch.targets)
 
+    def class_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        """The training loss. Validation uses plain cross-entropy, which compares across recipes."""
+        return F.cross_entropy(
+            logits.float(), targets, self.class_weights, label_smoothing=self.optim.label_smoothing
+        )
+
+    def optimizer_step(self, *arguments: Any, **options: Any) -> None:
+        super().optimizer_step(*arguments, **options)
+        if self.average is not None:
+            self.average.update(self.network, self.global_step)
+
     def group_settings(self, name: str, parameter: Tensor) -> tuple[float, float]:
         """A parameter's learning rate and weight decay."""
         return self.optim.lr, self.optim.weight_decay if parameter.ndim > 1 else 0.0
 
     def validation_step(self, batch: Batch) -> None:
-        self._score("val", self.network(batch.frames), batch.targets)
+        self._score("val", self.tested(batch.frames), batch.targets)
 
     def test_step(self, batch: Batch) -> None:
-        self._score("test", self.network(batch.frames), batch.targets)
+        self._score("test", self.tested(batch.frames), batch.targets)
 
     def _score(self, stage: str, logits: Tensor, targets: Tensor) -> Tensor:
-        smoothing = self.optim.label_smoothing if stage == "train" else 0.0
-        loss = F.cross_entropy(logits.float(), targets, label_smoothing=smoothing)
+        loss = (self.class_loss if stage == "train" else F.cross_entropy)(logits.float(), targets)
         # A GPU would have to wait for this answer, so there it is asked only after each epoch.
         if loss.is_cpu and not loss.isfinite():
             raise diverged(self.fold, self.current_epoch + 1)

@@ -1,5 +1,6 @@
 """One fold's frames as Lightning data loaders."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from crohnlab.data.splits import FoldRows
 from crohnlab.models.hardware import choose_workers
 from crohnlab.training.mask_choice import MaskChoice
 from crohnlab.training.seeding import Stream, derive_seed
+
+GROWING_SHARE = 0.75  # of the epochs; the rest train at the size that is tested
+SIZE_STEP = 32
 
 
 class Batch(NamedTuple):
@@ -39,6 +43,14 @@ def build_augmentation(augment: AugmentConfig) -> A.Compose:
     return A.Compose(steps, strict=True)
 
 
+def training_size(config: Config, epoch: int) -> int:
+    """Frames grow from `data.start_size` in steps that suit a network's strides."""
+    last = config.data.size
+    first = config.data.start_size or last
+    to_go = max(0.0, 1 - epoch / (GROWING_SHARE * config.trainer.max_epochs))
+    return max(first, last - SIZE_STEP * math.ceil(to_go * (last - first) / SIZE_STEP))
+
+
 class Frames(Dataset[Batch]):
     """Indexed by (row, epoch). The epoch travels with the index to reach persistent workers."""
 
@@ -49,17 +61,21 @@ class Frames(Dataset[Batch]):
         config: Config,
         masks: MaskChoice | None = None,
     ) -> None:
-        self.cache, self.targets, self.seed, self.masks = cache, targets, config.seed, masks
+        self.cache, self.targets, self.config, self.masks = cache, targets, config, masks
         self.augmentation = build_augmentation(config.augment)
 
     def __getitem__(self, key: tuple[int, int | None]) -> Batch:
         row, epoch = key
         sample = {"image": self.cache[row]}
         if epoch is not None:
+            if (size := training_size(self.config, epoch)) < self.config.data.size:
+                sample["image"] = cv2.resize(
+                    sample["image"], (size, size), interpolation=cv2.INTER_AREA
+                )
             if self.masks is not None:
                 sample["mask"] = cv2.resize(self.masks(row, epoch), sample["image"].shape[:2])
             self.augmentation.set_random_seed(
-                derive_seed(Stream.AUGMENTATION, self.seed, epoch, row)
+                derive_seed(Stream.AUGMENTATION, self.config.seed, epoch, row)
             )
             sample = self.augmentation(**sample)
         parts = (sample["image"], self.targets[row], sample.get("mask", np.empty(0, np.uint8)))

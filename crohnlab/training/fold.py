@@ -73,11 +73,13 @@ def build_network(
     network = Classifier(spec, pretrained)
     if config.model.kind == "reactive-bias":
         require_transformer(network.backbone, spec.name)
-    try:
-        with torch.no_grad():
-            network.eval()(torch.zeros(1, size, size, 3))
-    except (RuntimeError, AssertionError) as error:
-        raise UserError(f"{spec.name} cannot take data.size={size}: {error}") from error
+    for key in ("size", "start_size"):
+        try:
+            if side := getattr(config.data, key):
+                with torch.no_grad():
+                    network.eval()(torch.zeros(1, side, side, 3))
+        except (RuntimeError, AssertionError) as error:
+            raise UserError(f"{spec.name} cannot take data.{key}={side}: {error}") from error
     return network.train()
 
 
@@ -213,6 +215,8 @@ def _train(
     if compiled is None:
         compiled = long_run and trainer.strategy.root_device.type == "cuda"
     module = OBJECTIVES[config.model.kind](network, config, folder.number, compiled)
+    if config.optim.balance:
+        module.balance_classes(torch.from_numpy(data.frames.targets[data.rows.train]))
     checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
     with warnings.catch_warnings():
         for message in UNHELPFUL_WARNINGS:

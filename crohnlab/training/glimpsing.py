@@ -50,10 +50,9 @@ class Glimpsing(Classification):
                     episode.windows, batch.masks
                 )
         policy_loss, baseline_loss = reinforce(episode, rewards)
-        class_loss = F.cross_entropy(
-            episode.logits[:, :, -1].flatten(0, 1).float(),
+        class_loss = self.class_loss(
+            episode.logits[:, :, -1].flatten(0, 1),
             batch.targets.repeat_interleave(agent.settings.copies, 0),
-            label_smoothing=self.optim.label_smoothing,
         )
         watched = {
             "reward": rewards.mean(),

@@ -44,14 +44,14 @@ class SaliencyMaps(L.Callback):
 
     def on_train_start(self, trainer: L.Trainer, module: Any) -> None:
         if trainer.current_epoch == 0:
-            self._on_schedule(trainer, module.network, 0)
+            self._on_schedule(trainer, module.tested, 0)
 
     def on_train_epoch_end(self, trainer: L.Trainer, module: Any) -> None:
-        self._on_schedule(trainer, module.network, trainer.current_epoch + 1)
+        self._on_schedule(trainer, module.tested, trainer.current_epoch + 1)
 
     def on_test_end(self, trainer: L.Trainer, module: Any) -> None:
         if trainer.is_global_zero:
-            self.record(module.network, TESTED, trainer.logger)
+            self.record(module.tested, TESTED, trainer.logger)
 
     def _on_schedule(self, trainer: L.Trainer, network: Classifier, epoch: int) -> None:
         if trainer.is_global_zero and is_scheduled(self.settings.schedule, epoch):
