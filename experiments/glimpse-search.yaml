@@ -7,9 +7,11 @@ model:
   kind: glimpse
   name: resnet18.tv_in1k
 glimpse:
-  size: 20
+  size: 16
   stage: 0
-  steps: 2
+  periphery: true
+  steps: 1
+  min_zoom: 0.08  # the first glimpses must be close enough to see stripes, or zoom collapses to 1
   width: 128
   backbone_lr: 1
 optim:

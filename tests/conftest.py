@@ -101,7 +101,7 @@ def run(tiny, tmp_path_factory):
 def learned(tmp_path_factory):
     """A study, and a run that has really learned its lesions and kept maps of its stimuli."""
     folder = tmp_path_factory.mktemp("learned")
-    assert run_main("synthesize", folder / "study", "--size", 64) == 0
+    assert run_main("synthesize", folder / "study", "--size", 64, "--exam", 600) == 0
     settings = [
         f"data.root={folder / 'study'}",
         f"out={folder / 'run'}",
@@ -112,3 +112,16 @@ def learned(tmp_path_factory):
     ]
     assert run_main("fit", "--config", "demo", *settings) == 0
     return folder
+
+
+@pytest.fixture(scope="session")
+def exported(learned):
+    assert run_main("export", learned / "run", "--out", learned / "model.onnx") == 0
+    return learned / "model.onnx"
+
+
+@pytest.fixture(scope="session")
+def screened(learned, exported):
+    video, out = learned / "study" / "exam.mpg", learned / "exam"
+    assert run_main("screen", video, "--model", exported, "--out", out) == 0
+    return out

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crohnlab.cli.verbs import Result, Verbs, add_config, refuse_overwriting
+from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError
 from crohnlab.reports.document import Notes, Rows, Table, count
 
@@ -39,6 +40,7 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--frames", type=int, default=40, help="per patient")
     parser.add_argument("--size", type=int, default=128, help="in pixels")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--exam", type=int, metavar="N", help="also a video of N frames")
     parser.add_argument(
         "--spurious-cue", action="store_true", help="mark lesions, but not in official fold 1"
     )
@@ -140,7 +142,12 @@ def synthesize(arguments: Namespace) -> Result:
     settings = StudySettings(
         **{name: getattr(arguments, name) for name in StudySettings.__annotations__}
     )
+    check_range("--exam", arguments.exam, 1, 1_000_000)
     frames = len(synthesize(arguments.folder, settings))
+    if arguments.exam:
+        from crohnlab.synthetic.video import synthesize_exam
+
+        synthesize_exam(arguments.folder, arguments.exam, settings.size, settings.seed)
     data = {"folder": arguments.folder, "synthetic": True, "images": frames, **vars(settings)}
     summary = f"{frames:,} synthetic frames of {settings.patients:,} patients."
     return Result(data, [summary], [arguments.folder])

@@ -90,16 +90,10 @@ def _load(paths: list[Path], arguments: Namespace) -> list["Predictions"]:
 
 def _score_saved(arguments: Namespace) -> tuple[list["Predictions"], dict[str, Any]]:
     from crohnlab.evaluation.comparison import over_seeds
-    from crohnlab.evaluation.run_metrics import run_metrics
-    from crohnlab.evaluation.summary import summarise
+    from crohnlab.evaluation.run_metrics import saved_metrics
 
     first, *_ = seeds = _load(arguments.models, arguments)
-    if len(seeds) > 1:
-        metrics = over_seeds(seeds)
-    elif first.source.is_dir():
-        metrics = run_metrics(RunFolder(first.source), first, arguments.sensitivity)
-    else:
-        metrics = summarise(first)
+    metrics = over_seeds(seeds) if len(seeds) > 1 else saved_metrics(first, arguments.sensitivity)
     if arguments.sensitivity and not metrics.get("operating_point"):
         raise UserError(
             "--sensitivity chooses a threshold on validation frames, so it takes one run folder "

@@ -4,15 +4,17 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import redirect_stdout, suppress
 
 from crohnlab import __version__
 from crohnlab.cli import (
     complexity_verbs,
     data_verbs,
     evaluation_verbs,
+    exam_verbs,
     gaze_verbs,
     mixed_verbs,
+    review_verbs,
     saliency_verbs,
     sweep_verbs,
     training_verbs,
@@ -20,6 +22,12 @@ from crohnlab.cli import (
 from crohnlab.cli.verbs import Verbs
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import to_json
+
+EXTRAS = {
+    **dict.fromkeys(("av", "onnxruntime", "onnx", "onnxscript"), "exam"),
+    **dict.fromkeys(("fastapi", "uvicorn"), "review"),
+    "wandb_workspaces": "dashboards",
+}
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -39,6 +47,8 @@ def build_parser() -> argparse.ArgumentParser:
         gaze_verbs,
         mixed_verbs,
         complexity_verbs,
+        exam_verbs,
+        review_verbs,
     ):
         module.register(verbs)
     return parser
@@ -70,10 +80,18 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         where = f"{error.filename}: " if error.filename else ""
         return _fail(f"{where}{error.strerror}. Check the path, its permissions and free space.")
+    except ModuleNotFoundError as error:
+        if error.name not in EXTRAS:
+            raise
+        extra = EXTRAS[error.name]
+        return _fail(f'This needs {error.name}. Install the extra: pip install ".[{extra}]"')
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to continue.", file=sys.stderr)
         return 130
-    print(to_json(result.data) if arguments.json else result.text())
+    print(to_json(result.data) if arguments.json else result.text(), flush=True)
+    if result.then:
+        with suppress(KeyboardInterrupt):
+            result.then()
     return result.status
 
 

@@ -3,6 +3,7 @@
 from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
+from crohnlab import api
 from crohnlab.cli.verbs import Result, Verbs, add_config
 
 
@@ -10,7 +11,7 @@ def register(verbs: Verbs) -> None:
     add_config(verbs.add("fit", fit))
 
     parser = verbs.add("predict", predict)
-    parser.add_argument("model", type=Path, metavar="MODEL", help="a run folder")
+    parser.add_argument("model", type=Path, metavar="MODEL", help="a run, or an exported file")
     parser.add_argument("images", type=Path, nargs="+", metavar="IMAGES", help="files or folders")
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
     parser.add_argument("--fold", type=int, help="one fold's model, not the mean of all")
@@ -23,30 +24,18 @@ def register(verbs: Verbs) -> None:
 
 def fit(arguments: Namespace) -> Result:
     """Cross-validated training. Running it again resumes."""
-    from crohnlab.config.loading import load_config
-
-    config = load_config(arguments.config, arguments.overrides)
+    metrics = api.fit(arguments.config, *arguments.overrides)
 
     from crohnlab.reports.metric_tables import summary_blocks
-    from crohnlab.training.fit import fit
 
-    metrics = fit(config)
-    report = Path(config.out) / "report.html"
-    return Result(metrics | {"report": report}, summary_blocks(metrics), [report])
+    return Result(metrics, summary_blocks(metrics), [metrics["report"]])
 
 
 def predict(arguments: Namespace) -> Result:
-    """Class probabilities for any images, from a run's folds."""
-    from crohnlab.files.images import collect_images
-    from crohnlab.files.run_folder import RunFolder
+    """Class probabilities for any images, from a run's folds or an exported file."""
     from crohnlab.files.tables import write_table
 
-    run, images = RunFolder(arguments.model), collect_images(arguments.images)
-    run.chosen_folds(arguments.fold)
-
-    from crohnlab.training.predict import predict_images
-
-    table = predict_images(run, images, arguments.fold, arguments.dihedral)
+    table = api.predict(arguments.model, arguments.images, arguments.fold, arguments.dihedral)
     write_table(arguments.out, table)
     counts = table["predicted"].value_counts().to_dict()
     summary = ", ".join(f"{frames:,} {name}" for name, frames in counts.items())

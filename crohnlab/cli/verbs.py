@@ -16,6 +16,7 @@ class Result:
     blocks: Sequence[Block] = ()
     written: Sequence[Path] = ()
     status: int = 0
+    then: Callable[[], None] | None = None  # what goes on after the result is printed
 
     def text(self) -> str:
         from crohnlab.reports.text import as_text

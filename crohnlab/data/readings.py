@@ -43,6 +43,14 @@ def read_readings(
     path: Path, classes: Sequence[str] | None = None, negative: str | None = None
 ) -> Readings:
     table = read_table(path, ["image"], ["reader", "label", "phase", "mode", *ID_COLUMNS], ALIASES)
+    return parse_readings(table, classes, negative)
+
+
+def parse_readings(
+    table: pd.DataFrame, classes: Sequence[str] | None = None, negative: str | None = None
+) -> Readings:
+    """From a table of text, as `read_table` gives."""
+    path = table.attrs["path"]
     require_filled(table, "image")
     table["image"] = image_ids(table["image"])
     column = next((name for name in ID_COLUMNS if name in table), None)

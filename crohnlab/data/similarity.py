@@ -51,6 +51,13 @@ def similar_pairs(frames: FrameCache) -> pd.DataFrame:
     return pairs.drop_duplicates(["a", "b"]).reset_index(drop=True)
 
 
+def are_near_duplicates(first: np.ndarray, second: np.ndarray) -> bool:
+    """For two RGB frames of `SIZE`."""
+    one, other = (_texture(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) for rgb in (first, second))
+    turned = np.stack([dihedral(one, index) for index in range(8)])
+    return bool(_best_correlation(turned, other[None]).max() >= NEAR_DUPLICATE)
+
+
 def near_duplicates(pairs: pd.DataFrame) -> pd.DataFrame:
     return pairs[pairs["similarity"] >= NEAR_DUPLICATE]
 

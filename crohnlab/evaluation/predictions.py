@@ -115,6 +115,21 @@ def probability_table(probabilities: np.ndarray, classes: Sequence[str]) -> pd.D
     return pd.DataFrame(probabilities, columns=[PREFIX + name for name in classes])
 
 
+def unlabelled_table(
+    images: Sequence[str],
+    probabilities: np.ndarray,
+    classes: Sequence[str],
+    negative: str | None,
+    rule: DecisionRule,
+) -> pd.DataFrame:
+    table = probability_table(probabilities, classes)
+    table.insert(0, "image", list(images))
+    table["predicted"] = np.array(classes)[probabilities.argmax(axis=1)]
+    if negative is not None:
+        table["flagged"] = rule.flags(probabilities, classes.index(negative)).astype(int)
+    return table
+
+
 def prediction_table(
     frames: pd.DataFrame, probabilities: np.ndarray, classes: Sequence[str]
 ) -> pd.DataFrame:

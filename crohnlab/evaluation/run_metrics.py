@@ -49,3 +49,10 @@ def likely_label_errors(tested: Predictions) -> pd.DataFrame:
         predicted_probability=tested.probabilities[rows, top],
     )
     return table[top != tested.truth].sort_values("label_probability", kind="stable")
+
+
+def saved_metrics(predictions: Predictions, sensitivity: float | None = None) -> dict[str, Any]:
+    """Of a run folder, or of anyone's table."""
+    if predictions.source.is_dir():
+        return run_metrics(RunFolder(predictions.source), predictions, sensitivity)
+    return summarise(predictions)

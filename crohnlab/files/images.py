@@ -68,9 +68,12 @@ def load_image(path: Path, size: int | None = None) -> np.ndarray:
         raise UserError(f"{path} is over the limit of {MAX_PIXELS:,} pixels. Shrink it.") from error
     except (OSError, ValueError, SyntaxError) as error:
         raise _unreadable(path, error) from error
-    if size is not None:
-        image = image.resize((size, size), Image.Resampling.BICUBIC)
-    return np.asarray(image)
+    return np.asarray(image) if size is None else resize_image(image, size, size)
+
+
+def resize_image(image: Image.Image | np.ndarray, width: int, height: int) -> np.ndarray:
+    image = Image.fromarray(image) if isinstance(image, np.ndarray) else image
+    return np.asarray(image.resize((width, height), Image.Resampling.BICUBIC))
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:
@@ -103,7 +106,8 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def checksum(path: Path) -> str:
     try:
-        return hashlib.sha256(path.read_bytes()).hexdigest()[:20]
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
     except OSError as error:
         raise _unreadable(path, error) from error
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.config.loading import read_saved_config
-from crohnlab.evaluation.predictions import DecisionRule, probability_table
+from crohnlab.evaluation.predictions import DecisionRule, unlabelled_table
 from crohnlab.files.images import load_image, map_images
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.models.classifier import load_classifier
@@ -33,12 +33,6 @@ def predict_images(
     run: RunFolder, images: Mapping[str, Path], fold: int | None, dihedral: bool | None
 ) -> pd.DataFrame:
     record = run.read_record()
-    classes = record["classes"]
     scores = ensemble_probabilities(run, list(images.values()), fold, dihedral)
-    table = probability_table(scores, classes)
-    table.insert(0, "image", list(images))
-    table["predicted"] = np.array(classes)[scores.argmax(axis=1)]
-    if record["negative"] is not None:
-        rule = DecisionRule.of(read_saved_config(run.config))
-        table["flagged"] = rule.flags(scores, classes.index(record["negative"])).astype(int)
-    return table
+    rule = DecisionRule.of(read_saved_config(run.config))
+    return unlabelled_table(list(images), scores, record["classes"], record["negative"], rule)

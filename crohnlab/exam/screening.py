@@ -1,0 +1,174 @@
+"""One pass over an exam: mask each frame, score it and keep it. Running it again resumes."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+from filelock import FileLock, Timeout
+
+from crohnlab.errors import UserError, listed
+from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
+from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, StoredFrame
+from crohnlab.exam.model import ExportedModel, in_parallel
+from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video
+from crohnlab.files.atomic import write_json
+from crohnlab.files.images import encode_image
+from crohnlab.files.run_folder import FORMAT_VERSION
+from crohnlab.progress import progress
+
+log = logging.getLogger(__name__)
+
+FRAMES_PER_COMMIT = 256
+EMBEDDING_WIDTH = 128
+FIELDS_REMEMBERED = 16
+
+
+@contextmanager
+def claim(exam: ExamFolder, source: Path) -> Iterator[None]:
+    if exam.path.resolve().is_relative_to(source.resolve()):
+        raise UserError(f"--out {exam.path} is inside what is screened. Choose another folder.")
+    ours = (exam.database, exam.frames, exam.findings, exam.report)
+    if not exam.exists() and (clashes := [path.name for path in ours if path.exists()]):
+        raise UserError(
+            f"{exam.path} is not an exam, and its {listed(clashes)} would be overwritten. Choose "
+            "another folder with --out."
+        )
+    exam.path.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(exam.path / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise UserError(f"Another process is screening into {exam.path}. Wait for it.") from None
+    with lock:
+        yield
+
+
+def screen(
+    source: FrameFolder | Video, model: ExportedModel | None, exam: ExamFolder, whole_frame: bool
+) -> dict[str, Any]:
+    """The exam's record. Without a model, the frames are only masked and kept for reading."""
+    if model and model.card.negative is None:
+        raise UserError(
+            f"{model.path} has no normal class, so it cannot flag frames. Train it with "
+            "data.negative set."
+        )
+    identity: dict[str, Any] = {"source": source.fingerprint, "whole_frame": whole_frame}
+    identity["model"] = model.checksum if model else None
+    record = {"format": FORMAT_VERSION, "state": "started", **identity}
+    record["card"] = asdict(model.card) if model else None
+    if exam.exists():
+        record = exam.read_record()
+        if changed := [key for key in identity if record[key] != identity[key]]:
+            raise UserError(
+                f"{exam.path} holds an exam with another {listed(changed)}. Choose another folder "
+                "with --out."
+            )
+        if record["state"] != "started":
+            return record
+    _store_frames(source, model, exam, record)
+    if not exam.exists():
+        raise UserError(f"No frame of {source.path} can be read. Copy or export it again.")
+    state = "incomplete" if source.problems else "complete"
+    record |= {"state": state, "frames": len(exam.numbers()), "problems": source.problems}
+    write_json(exam.record, record)
+    return record
+
+
+def _store_frames(
+    source: FrameFolder | Video,
+    model: ExportedModel | None,
+    exam: ExamFolder,
+    record: dict[str, Any],
+) -> None:
+    kept = []
+    if exam.exists():
+        exam.create_database()
+        kept = exam.numbers()
+    if kept:
+        log.info("Resuming after frame %s.", f"{kept[-1]:,}")
+    frames = source.frames(kept[-1] + 1 if kept else 0, set(kept))
+    pairs = _with_fields(source, frames, record["whole_frame"])
+    stored = in_parallel(lambda pair: _process(*pair, model), pairs)
+    bar = iter(progress(stored, "Screening", source.expected, initial=len(kept), unit="frame"))
+    while batch := list(islice(bar, FRAMES_PER_COMMIT)):
+        if not exam.exists():  # only now, so that a refused source leaves the folder free
+            write_json(exam.record, record)
+            exam.create_database()
+        exam.add(batch)
+
+
+def _with_fields(
+    source: FrameFolder | Video, frames: Iterator[Frame], whole_frame: bool
+) -> Iterator[tuple[Frame, FieldOfView]]:
+    fields: dict[Shape, FieldOfView] = {}
+    for frame in frames:
+        if (shape := frame.pixels.shape[:2]) not in fields:
+            if len(fields) == FIELDS_REMEMBERED:
+                fields.clear()
+            if whole_frame:
+                fields[shape] = FieldOfView.whole(*shape)
+            elif field := find_field_of_view(source.samples(shape) or [frame.pixels]):
+                fields[shape] = field
+            else:
+                raise UserError(
+                    f"{source.path} shows no lit field of view at frame {frame.number:,}. If its "
+                    "frames carry no text, screen them unmasked with --whole-frame."
+                )
+        yield frame, fields[shape]
+
+
+def _process(frame: Frame, field: FieldOfView, model: ExportedModel | None) -> StoredFrame:
+    view = field.cut(frame.pixels)
+    probabilities = embedding = activation = None
+    if model:
+        outputs = model(model.like_training_frames(view))
+        if not np.isfinite(scores := outputs["probabilities"]).all():
+            raise UserError(
+                f"{model.path} gives no score for frame {frame.number}. Export it again."
+            )
+        probabilities = scores.astype(PROBABILITY_TYPE).tobytes()
+        embedding = _shorten(outputs["embedding"]).astype(EMBEDDING_TYPE).tobytes()
+        if "activation" in outputs:
+            activation = _lesion_map(outputs["activation"], scores, model)
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
+    return StoredFrame(
+        frame.number, frame.time_s, frame.name, probabilities, embedding, jpeg, activation
+    )
+
+
+def _lesion_map(activation: np.ndarray, scores: np.ndarray, model: ExportedModel) -> bytes:
+    """Where the likeliest lesion class outweighs normal, from its least to its most."""
+    card = model.card
+    negative = card.classes.index(str(card.negative))
+    lesion = np.where(np.arange(len(scores)) == negative, -1, scores).argmax()
+    evidence = activation[lesion] - activation[negative]
+    evidence = (evidence - evidence.min()) / (np.ptp(evidence) or 1)
+    # The map covers the model's input, whose margins the kept frame lacks.
+    height, width = evidence.shape
+    left, top, right, bottom = card.field_box
+    shift = [
+        [right - left, 0, width * left + (right - left - 1) / 2],
+        [0, bottom - top, height * top + (bottom - top - 1) / 2],
+    ]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    evidence = cv2.warpAffine(
+        evidence, np.array(shift), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
+    )
+    return encode_image((255 * evidence).round().astype(np.uint8))
+
+
+def _shorten(embedding: np.ndarray) -> np.ndarray:
+    """Sums with random signs keep angles about the same, in a tenth of the space."""
+    signed = embedding * _signs(len(embedding))
+    return np.bincount(np.arange(len(signed)) % EMBEDDING_WIDTH, signed)
+
+
+@cache
+def _signs(count: int) -> np.ndarray:
+    return np.random.RandomState(0).choice([-1.0, 1.0], count)  # this generator never changes

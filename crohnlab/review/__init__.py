@@ -1,0 +1,1 @@
+"""The reading app: annotation, blind reading, consensus and assisted reading."""
