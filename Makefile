@@ -5,10 +5,16 @@ BIN := $(VENV)/bin
 CROHNLAB := $(BIN)/python -m crohnlab
 DEMO = $(OUT)/demo
 
-.PHONY: help install demo test lint bench
+TABLES := 1.4 1.5 1.6 1.7 3.1 3.2 3.11 3.12 4.1 4.2 4.3 rosa reactive-bias
+SYNTHETIC = $(OUT)/synthetic-study
+STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
+
+.PHONY: help install demo test lint bench tables lock
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / {printf "  %-10s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@echo "  table-NAME  One table: $(addprefix table-,$(TABLES))" | fold -s -w 98
+	@echo "              DATA=folder or SMALL=1; also OUT=, GAZE=, GENERIC=, SLURM=1, ARGS='...'"
 
 install: $(VENV)/.installed ## Create .venv with every extra
 
@@ -28,6 +34,21 @@ demo: install ## The whole chain on a synthetic study: labels, training, maps, g
 	$(CROHNLAB) gaze analyze "$(DEMO)/study/gaze" --maps "$(DEMO)/run" --primary group:lesion \
 		--out "$(DEMO)/gaze"
 	@echo "Training report: $(abspath $(DEMO))/run/report.html"
+
+tables: $(addprefix table-,$(TABLES)) ## Every table of the three papers
+
+table-%: install
+	@test -n "$(DATA)$(SMALL)" || { echo "Give DATA=FOLDER, or SMALL=1 for a synthetic study."; exit 2; }
+	$(if $(STAND_IN),test -f "$(SYNTHETIC)/manifest.csv" || $(CROHNLAB) synthesize "$(SYNTHETIC)" --size 64)
+	$(CROHNLAB) table $* --data "$(or $(DATA),$(SYNTHETIC))" --out "$(OUT)/table-$*" \
+		$(if $(SMALL),--small) $(if $(SLURM),--slurm) $(if $(GAZE),--gaze "$(GAZE)") \
+		$(if $(GENERIC)$(STAND_IN),--generic "$(or $(GENERIC),$(SYNTHETIC))") $(ARGS)
+
+lock: install ## Pin the Docker image's dependencies to the versions in .venv
+	$(BIN)/pip freeze --exclude-editable > $(VENV)/tested.txt
+	$(BIN)/uv pip compile --quiet pyproject.toml docker/build.in --extra all --constraint $(VENV)/tested.txt \
+		--generate-hashes --no-header --no-annotate \
+		--python-version 3.11.13 --python-platform x86_64-manylinux_2_36 -o docker/requirements.lock
 
 test: install ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile

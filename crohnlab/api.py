@@ -21,7 +21,8 @@ def fit(config: Location, *overrides: str) -> dict[str, Any]:
 
     from crohnlab.training.fit import fit
 
-    return fit(settings) | {"report": Path(settings.out) / "report.html"}
+    metrics = fit(settings)
+    return metrics and metrics | {"report": Path(settings.out) / "report.html"}
 
 
 def evaluate(

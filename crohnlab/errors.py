@@ -8,6 +8,10 @@ class UserError(Exception):
     """Names the file or key, the cause and the remedy. The command line prints it and exits 2."""
 
 
+class Busy(UserError):
+    """Another process is doing this work."""
+
+
 def listed(items: Iterable[object], most: int = 8) -> str:
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""

@@ -21,3 +21,8 @@ METHODS = {
     "rise": Method("RISE", per_pixel=False),
 }
 PREDICTED, ANY_LESION = "predicted", "lesion"
+
+# Ways to score a map against gaze.
+FAST_METRICS = ("nss", "cc")
+DENSE_METRICS = ("sim", "kl", "auc_judd", "auc_shuffled", "information_gain")
+GAZE_METRICS = (*FAST_METRICS, *DENSE_METRICS)

@@ -7,6 +7,7 @@ model:
 glimpse:
   stage: 4
   copies: 8
+  batch_norm: per-look
 optim:
   lr: 3e-4
 trainer:

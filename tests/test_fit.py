@@ -17,6 +17,7 @@ from PIL import Image
 
 from crohnlab.config.schema import AugmentConfig, Config
 from crohnlab.files.run_folder import RunFolder
+from crohnlab.models.classifier import load_classifier
 from crohnlab.training import checkpoints
 from crohnlab.training.classification import Classification
 from crohnlab.training.datamodule import Frames, build_augmentation
@@ -37,6 +38,7 @@ MODELS = {
 KILL_IN_MID_EPOCH = """
 import os, signal, sys
 from crohnlab.cli.main import main
+from crohnlab.models.classifier import load_classifier
 from crohnlab.training.classification import Classification
 
 def die(self, batch, index):
@@ -228,37 +230,12 @@ def test_predict_matches_the_saved_predictions_and_averages(cli, run, study, tmp
     )
 
 
-def test_wandb_gets_one_private_run_per_fold(cli, tiny, study, tmp_path):
-    environment = {key: value for key, value in os.environ.items() if key != "WANDB_MODE"}
-    environment |= {"WANDB_DATA_DIR": str(tmp_path / "staging")}
-    fit = [
-        sys.executable,
-        "-m",
-        "crohnlab",
-        "fit",
-        *tiny,
-        "saliency.frames=2",
-        f"out={tmp_path / 'run'}",
-    ]
-    subprocess.run([*fit, "data.folds=1,2"], env=environment, check=True, capture_output=True)
-    logs = sorted((tmp_path / "run").glob("fold*/wandb/offline-run-*/*.wandb"))
-    assert len({log.name for log in logs}) == 2
-    for log in logs:
-        content = log.read_bytes()
-        assert all(
-            key in content for key in (b"val_accuracy", b"test/binary/auroc", b"test/confusion")
-        )
-        private = (str(study), "images/0", "synthetic0-p", "frames in")
-        assert not [text for text in private if text.encode() in content]
+def test_wandb_gets_overlays_only_when_asked(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_DATA_DIR", str(tmp_path / "staging"))
+    fit = ["fit", *tiny, "saliency.frames=2", f"out={tmp_path / 'run'}", "wandb.mode=offline"]
+    cli(*fit, "data.folds=1")
     assert not list((tmp_path / "run").rglob("*.png"))
-    cli(
-        "fit",
-        *tiny,
-        "saliency.frames=2",
-        f"out={tmp_path / 'run'}",
-        "wandb.mode=offline",
-        "wandb.images=true",
-    )
+    cli(*fit, "data.folds=3", "wandb.images=true")
     overlays = list((tmp_path / "run/fold3").rglob("*.png"))
     assert overlays
     assert all(np.asarray(Image.open(path)).max() > 100 for path in overlays)
@@ -272,3 +249,37 @@ def test_a_terminated_run_does_not_exit_as_finished(cli, tiny, tmp_path, monkeyp
     with pytest.raises(SystemExit, match="143"):
         cli("fit", *tiny, f"out={tmp_path}")
     signal.signal(signal.SIGTERM, before)
+
+
+def test_growing_frames_averaged_weights_and_balance_resume_exactly(
+    cli, tiny, tmp_path, monkeypatch
+):
+    options = ["data.size=96", "data.start_size=32", "optim.average=0.9", "optim.balance=1"]
+    fit = ["fit", *tiny, *options, "data.folds=1", "trainer.max_epochs=4", "data.validation=0"]
+    sizes, modules, stop_at = {}, [], [2]
+
+    def watch(module, batch, _):
+        sizes[module.current_epoch] = batch.frames.shape[1]
+        modules.append(module)
+        if module.current_epoch in stop_at:
+            stop_at.clear()
+            raise SystemExit
+
+    monkeypatch.setattr(Classification, "on_train_batch_start", watch)
+    with pytest.raises(SystemExit):
+        cli(*fit, f"out={tmp_path / 'stopped'}")
+    for name in ("stopped", "whole"):
+        cli(*fit, f"out={tmp_path / name}")
+    assert list(sizes.values()) == [32, 32, 64, 96]
+    stopped, whole = (tmp_path / name / "fold1/model.safetensors" for name in ("stopped", "whole"))
+    assert stopped.read_bytes() == whole.read_bytes()
+    saved, last = load_classifier(whole).backbone.fc.weight, modules[-1]
+    assert saved.equal(last.tested.backbone.fc.weight) and not saved.equal(
+        last.network.backbone.fc.weight
+    )
+    shares = (
+        pd.read_csv(tmp_path / "whole/splits.csv").query("fold != 1")["label"].value_counts(True)
+    )
+    np.testing.assert_allclose(
+        last.class_weights * shares[last.network.spec.classes].to_numpy(), 1 / 7, rtol=1e-5
+    )

@@ -7,8 +7,9 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
 
-from crohnlab.gaze.dense_metrics import DENSE_METRICS, DenseScorer, centre_blob
+from crohnlab.gaze.dense_metrics import DenseScorer, centre_blob
 from crohnlab.gaze.viewing import Viewing
+from crohnlab.methods import DENSE_METRICS
 
 SHAPE, EPS = (30, 40), 2.2204e-16
 

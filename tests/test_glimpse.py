@@ -154,3 +154,15 @@ def test_bad_masks_and_settings_are_named(cli, tiny, own_study, tmp_path):
     assert f"{mask} is empty" in cli.error(*fit, *AGENT, "glimpse.mask_reward=1")
     Image.new("L", (64, 32), 255).save(mask)
     assert "is 64 x 32, but its frame" in cli.error(*fit, *AGENT, "glimpse.mask_reward=1")
+
+
+def test_each_look_has_its_own_batch_norm_averages_and_all_share_the_weights(cli, tiny, tmp_path):
+    from crohnlab.models.classifier import load_classifier
+
+    options = ["glimpse.stage=1", "glimpse.size=16", "glimpse.steps=2", "glimpse.periphery=true"]
+    options += ["model.kind=glimpse", "glimpse.batch_norm=per-look", "data.folds=1"]
+    cli("fit", *tiny, *options, f"out={tmp_path}")
+    agent = load_classifier(tmp_path / "fold1/model.safetensors").backbone
+    first, *others = (one.bn1 for one in (agent.features, *agent.twins))
+    assert len(others) == 2 and all(one.weight is first.weight for one in others)
+    assert not any(one.running_mean.equal(first.running_mean) for one in others)

@@ -60,5 +60,5 @@ def test_folding_batch_norm_keeps_the_logits(name):
 @pytest.mark.parametrize(("native", "expected"), [(True, "bf16-mixed"), (False, "32-true")])
 def test_bfloat16_only_where_it_is_native(monkeypatch, native, expected):
     monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
-    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: native)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": native})
     assert hardware.choose_precision("auto", torch.device("cpu")) == expected

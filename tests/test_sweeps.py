@@ -95,3 +95,9 @@ def test_names_stay_text_in_markdown_and_latex():
     table = Table("t", ["a"], [["U>10 | \\input{x} 5%"]])
     assert r"U\>10 \| \\input{x} 5%" in as_markdown(table)
     assert r"U\textgreater{}10 \textbar{} \textbackslash{}input\{x\} 5\%" in as_latex(table)
+
+
+def test_a_segmentation_sweep_over_sizes_can_run_again(cli, tiny, tmp_path):
+    family = ["model.kind=vgg-unet", "family.width=4", "family.segmentation=0.5"]
+    sweep = ["sweep", *tiny, *SMALL[1:], *family, "sweep.data.size=[16,32]", f"out={tmp_path}"]
+    assert states(cli(*sweep)) == states(cli(*sweep)) == ["done", "done"]

@@ -56,6 +56,7 @@ def measure(arguments: Namespace) -> Result:
     """Complexity measures of each trained fold, beside its generalization gap."""
     from crohnlab.complexity.runs import measure_folder
     from crohnlab.files.tables import write_table
+    from crohnlab.reports.wandb_runs import log_analysis
 
     table, notes = measure_folder(arguments.folder, arguments.adjust)
     write_table(out := arguments.out or arguments.folder / "complexity.csv", table)
@@ -71,6 +72,7 @@ def measure(arguments: Namespace) -> Result:
         for name, values in figures.items()
     ]
     summary = Table(f"{len(table):,} models", ["Measure", "Lowest", "Median", "Highest"], rows)
+    log_analysis(arguments.folder, "complexity", [summary])
     return Result(
         {"models": table.to_dict("records"), "notes": notes}, [summary, Notes(notes)], [out]
     )

@@ -7,9 +7,9 @@ from crohnlab.cli.verbs import Result, Verbs, key_values, refuse_overwriting
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError, listed
 from crohnlab.files.run_folder import RunFolder
+from crohnlab.methods import GAZE_METRICS
 from crohnlab.reports.document import Notes, Table, count, number, percent
 
-METRICS = ("nss", "cc", "sim", "kl", "auc_judd", "auc_shuffled", "information_gain")
 TRACKERS = ("eyetribe", "eyelink", "dataviewer", "tobii", "gazepoint", "table")
 WANTED_POWER = 0.8
 
@@ -24,8 +24,8 @@ def register(verbs: Verbs) -> None:
     parser.add_argument(
         "--metrics",
         nargs="+",
-        choices=METRICS,
-        default=METRICS,
+        choices=GAZE_METRICS,
+        default=GAZE_METRICS,
         help="nss and cc are always given, and far quicker than the rest",
     )
 
@@ -122,7 +122,7 @@ def _add_question(parser: ArgumentParser) -> None:
         metavar="CONTRAST",
         help="group, label, interaction or group:LABEL",
     )
-    parser.add_argument("--metric", choices=METRICS[:2], default="nss")
+    parser.add_argument("--metric", choices=GAZE_METRICS[:2], default="nss")
     parser.add_argument("--experts", metavar="GROUP", help="the group to set against the others")
 
 
@@ -194,9 +194,10 @@ def analyze(arguments: Namespace) -> Result:
     from crohnlab.gaze.analysis import Question, analyse, choose_factors
     from crohnlab.gaze.map_sources import has_stored_maps
     from crohnlab.gaze.study import read_study
-    from crohnlab.reports.gaze import gaze_sections
+    from crohnlab.reports.gaze import agreement_table, gaze_sections
     from crohnlab.reports.html import write_html
     from crohnlab.reports.text import write_tables
+    from crohnlab.reports.wandb_runs import log_analysis
 
     study, out = read_study(arguments.study), arguments.out
     if RunFolder(out).exists():
@@ -238,6 +239,9 @@ def analyze(arguments: Namespace) -> Result:
     write_html(
         out / "report.html", f"Gaze analysis{' (synthetic data)' * study.synthetic}", sections
     )
+    primary = analysis.results["agreement"][analysis.results["primary"]["source"]]
+    means = {metric: mean["value"] for metric, mean in primary.items()}
+    log_analysis(arguments.maps[0], "gaze", [agreement_table(analysis.results)], means)
     return Result(analysis.results, sections[0].blocks, [out / "report.html"])
 
 

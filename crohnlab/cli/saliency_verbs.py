@@ -86,6 +86,7 @@ def stability(arguments: Namespace) -> Result:
     from crohnlab.files.atomic import write_json
     from crohnlab.reports.saliency_checks import stability_table
     from crohnlab.reports.text import write_tables
+    from crohnlab.reports.wandb_runs import log_analysis
 
     methods, run = _methods(arguments), RunFolder(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
@@ -106,6 +107,7 @@ def stability(arguments: Namespace) -> Result:
         "notes": notes,
     }
     write_json(run.path / "stability.json", {"format": FORMAT_VERSION, **data})
+    log_analysis(run.path, "stability", [table])
     return Result(data, [table], write_tables(run.path / "stability", [table]))
 
 
@@ -116,6 +118,7 @@ def sanity(arguments: Namespace) -> Result:
     from crohnlab.reports.html import write_html
     from crohnlab.reports.saliency_checks import erasing_figures, sanity_table, trusted
     from crohnlab.reports.text import write_tables
+    from crohnlab.reports.wandb_runs import log_analysis
 
     methods, run = _methods(arguments), RunFolder(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
@@ -156,6 +159,7 @@ def sanity(arguments: Namespace) -> Result:
         "notes": notes,
     }
     write_json(run.sanity, {"format": FORMAT_VERSION, **data})
+    log_analysis(run.path, "sanity", [table])
     page = run.path / "sanity.html"
     write_html(page, "Saliency checks", [Section("Results", [table, *erasing_figures(found)])])
     return Result(data, [table], [*write_tables(run.path / "sanity", [table]), page])

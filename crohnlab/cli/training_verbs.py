@@ -25,6 +25,8 @@ def register(verbs: Verbs) -> None:
 def fit(arguments: Namespace) -> Result:
     """Cross-validated training. Running it again resumes."""
     metrics = api.fit(arguments.config, *arguments.overrides)
+    if not metrics:
+        return Result({}, ["The first node has the results."])
 
     from crohnlab.reports.metric_tables import summary_blocks
 

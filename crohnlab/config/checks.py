@@ -44,6 +44,7 @@ RANGES = {
     "optim.balance": (0, 1),
     "optim.average": (0, 0.99999),
     "optim.patience": (1, 1e6),
+    "trainer.num_nodes": (1, 1024),
     "trainer.max_epochs": (1, 1e6),
     "trainer.limit_train_batches": (1e-9, 1e9),
     "trainer.limit_val_batches": (1e-9, 1e9),

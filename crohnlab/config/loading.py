@@ -99,9 +99,11 @@ def _read_with_parents(
     content = read_yaml(path)
     values: dict[str, Any] = {}
     sweep: dict[str, Any] = {}
-    if parent := content.pop("extends", None):
+    parents = content.pop("extends", None) or []
+    for parent in parents if isinstance(parents, list) else [parents]:
         parent_path = find_recipe(str(parent), path.parent, extending=path.resolve())
-        values, sweep = _read_with_parents(parent_path, (*children, path.resolve()))
+        inherited = _read_with_parents(parent_path, (*children, path.resolve()))
+        values, sweep = values | inherited[0], sweep | inherited[1]
     axes = content.pop("sweep", None) or {}
     if not isinstance(axes, dict):
         raise UserError(f"{path}: `sweep` must map keys to lists, as in `seed: [0, 1, 2]`.")
@@ -112,6 +114,10 @@ def _read_with_parents(
 def resolve(config: Config) -> Config:
     """Check a config, and make its paths absolute so that it holds in any working folder."""
     check_config(config)
+    return absolute_paths(config)
+
+
+def absolute_paths(config: Config) -> Config:
     flat = flatten(config)
     paths = {key: Path(flat[key]).expanduser() for key in PATH_KEYS if flat[key] is not None}
     for key in ("data.manifest", "data.readings", "data.masks"):

@@ -61,6 +61,7 @@ class GlimpseConfig:
     spread: float = 0.3
     policy_weight: float = 1.0
     backbone_lr: float = 0.1
+    batch_norm: Literal["frozen", "per-look"] = "frozen"
     periphery: bool = False
     mask_reward: float = 0.0
 
@@ -102,6 +103,7 @@ class TrainerConfig:
     max_epochs: int = 30
     accelerator: str = "auto"
     devices: Any = 1
+    num_nodes: int = 1
     precision: str = "auto"
     accumulate_grad_batches: int = 1
     gradient_clip_val: float | None = None

@@ -23,6 +23,10 @@ VERSION_ALIASES = {"1": "phase1", "2": "phase2", "3": "phase3", "consensus": "ph
 CLASSES_REMEDY = "If it is a class of its own, list every class in data.classes."
 
 
+class LacksLabels(UserError):
+    """The data is sound, but has no such annotation phase."""
+
+
 @dataclass
 class Dataset:
     """`frames` has the manifest's columns, and these:
@@ -149,12 +153,12 @@ def _with_phases(
     if version in columns or (version == SOFT and path and "phase2" in columns):
         return table, columns
     if layout.kind == "release" and not path:
-        raise UserError(
+        raise LacksLabels(
             f"data.labels is {version}, but the public CrohnIPI release has only the consensus "
             "label (phase 3): no earlier phase and no per-reader labels. Use data.labels=phase3, "
             "or give your own readings with data.readings=FILE."
         )
-    raise UserError(
+    raise LacksLabels(
         f"data.labels is {version}, but {path or layout.source} has no readings for it. "
         "Give a table of readings with a `phase` column as data.readings=FILE."
     )

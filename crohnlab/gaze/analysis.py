@@ -22,8 +22,9 @@ from crohnlab.gaze.models import (
     two_groups,
 )
 from crohnlab.gaze.network_answers import grade_networks, scores_by_outcome
-from crohnlab.gaze.scoring import CENTRE, FAST_METRICS, OTHER_GROUP, PEERS, Scores, score_study
+from crohnlab.gaze.scoring import CENTRE, OTHER_GROUP, PEERS, Scores, score_study
 from crohnlab.gaze.study import Study
+from crohnlab.methods import FAST_METRICS
 from crohnlab.stats.significance import holm
 
 
@@ -120,7 +121,7 @@ def analyse(study: Study, sources: Sequence[Path], question: Question) -> Analys
         "secondary_tests": sum(np.isfinite(test["p"]) for test in secondary),
         "learning": learning,
         "outcomes": scores_by_outcome(scores, labels, metric),
-        "ranking": _ranking(grades, groups, scores, labels),
+        "ranking": rank_by_accuracy(grades, groups, scores, labels),
         "account": scores.account(study) | {"unlabelled_images": int((labels == "").sum())},
     }
     return Analysis(study, scores, factors, results)
@@ -152,7 +153,7 @@ def _by_accuracy(
     }
 
 
-def _ranking(
+def rank_by_accuracy(
     grades: pd.DataFrame | None, groups: pd.Series, scores: Scores, labels: pd.Series
 ) -> list[dict[str, Any]]:
     rows = grade_networks(scores, labels)

@@ -9,7 +9,6 @@ from crohnlab.gaze.viewing import Viewing
 from crohnlab.stats.maps import is_blank
 
 EPSILON = 2.2204e-16
-DENSE_METRICS = ("sim", "kl", "auc_judd", "auc_shuffled", "information_gain")
 
 
 def centre_blob(shape: tuple[int, int]) -> np.ndarray:

@@ -11,15 +11,14 @@ import pandas as pd
 from scipy.spatial.distance import pdist
 
 from crohnlab.files.map_store import TESTED
-from crohnlab.gaze.dense_metrics import DENSE_METRICS, DenseScorer, centre_blob
+from crohnlab.gaze.dense_metrics import DenseScorer, centre_blob
 from crohnlab.gaze.map_sources import MapSeries
 from crohnlab.gaze.study import Study
 from crohnlab.gaze.viewing import Viewing
+from crohnlab.methods import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
 from crohnlab.progress import progress
 from crohnlab.stats.jackknife import ratio
 
-FAST_METRICS = ("nss", "cc")
-METRICS = (*FAST_METRICS, *DENSE_METRICS)
 CENTRE, PEERS, OTHER_GROUP = "centre", "peers", "other-group"
 PIXELS_PER_CHUNK = 8_000_000
 
@@ -113,7 +112,7 @@ def score_study(
     series: list[MapSeries],
     groups: pd.Series,
     labels: pd.Series,
-    metrics: Sequence[str] = METRICS,
+    metrics: Sequence[str] = GAZE_METRICS,
 ) -> Scores:
     dense = [metric for metric in DENSE_METRICS if metric in metrics]
     trials = _gaze_measures(study)

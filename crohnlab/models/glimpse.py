@@ -1,5 +1,6 @@
 """The recurrent glimpse agent (Vallée 2022, section 3.1, after Mnih et al. 2014)."""
 
+import copy
 import math
 from dataclasses import dataclass
 from typing import Any, Self
@@ -72,6 +73,13 @@ class GlimpseAgent(nn.Module):
         width = settings.width
         with torch.no_grad():
             shape = features.eval()(torch.zeros(1, 3, settings.size, settings.size))[-1].shape[1:]
+        # Wide first looks and close last ones differ, and no one running average would fit both.
+        # So batch norm is frozen, or each look has a twin with these weights and its own averages.
+        twins = (settings.steps + settings.periphery - 1) * (settings.batch_norm == "per-look")
+        self.twins = nn.ModuleList(
+            copy.deepcopy(features, {id(weight): weight for weight in features.parameters()})
+            for _ in range(twins)
+        )
         self.what = What(shape, width)
         self.where = _two_layers(3, width)
         # The product then starts as What alone, and not as noise.
@@ -92,10 +100,8 @@ class GlimpseAgent(nn.Module):
         return self.classifier
 
     def train(self, mode: bool = True) -> Self:
-        """Batch norm keeps its statistics: those of a batch of first glimpses and of last ones
-        differ, and no running average would fit both."""
         super().train(mode)
-        for layer in self.features.modules():
+        for layer in self.features.modules() if self.settings.batch_norm == "frozen" else ():
             if isinstance(layer, nn.modules.batchnorm._BatchNorm):
                 layer.eval()
         return self
@@ -111,13 +117,13 @@ class GlimpseAgent(nn.Module):
         cell, context = torch.zeros_like(hidden), 0
         if self.periphery:
             whole = images.new_tensor(WHOLE_FRAME).expand(count, 1, 3)
-            context = self.periphery(self._look(images, whole)).repeat_interleave(copies, 0)
+            context = self.periphery(self._look(images, whole, -1)).repeat_interleave(copies, 0)
             hidden, cell = self.memory(context.relu(), (hidden, cell))
         steps = []
         for step in range(self.settings.steps):
             baseline = self.baseline(hidden.detach())[:, 0]
             windows, log_probability = self._choose(hidden, step)
-            seen = self.what(self._look(images, windows.view(count, copies, 3)))
+            seen = self.what(self._look(images, windows.view(count, copies, 3), step))
             hidden, cell = self.memory(
                 (seen * self.where(windows) + context).relu(), (hidden, cell)
             )
@@ -129,8 +135,9 @@ class GlimpseAgent(nn.Module):
             )
         )
 
-    def _look(self, images: Tensor, windows: Tensor) -> Tensor:
-        return self.features(cut_glimpses(images, windows, self.settings.size))[-1]
+    def _look(self, images: Tensor, windows: Tensor, look: int) -> Tensor:
+        features = [self.features, *self.twins][look if self.twins else 0]
+        return features(cut_glimpses(images, windows, self.settings.size))[-1]
 
     def _choose(self, hidden: Tensor, step: int) -> tuple[Tensor, Tensor]:
         unsampled = hidden.new_zeros(len(hidden), dtype=torch.float32)

@@ -28,7 +28,11 @@ def has_native_bf16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     # oneDNN obeys this cap, so it also lets a machine with bfloat16 stand in for one without.
     capped = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper().startswith(("AVX2", "SSE"))
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() and not capped
+    return (
+        device.type == "cpu"
+        and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        and not capped
+    )
 
 
 def choose_precision(precision: str, device: torch.device) -> str:

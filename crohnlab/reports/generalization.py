@@ -11,7 +11,7 @@ from crohnlab.reports.document import Block, Cell, Figure, Notes, Number, Rows, 
 MOST_POINTS = 600
 
 
-def _figure(row: dict[str, Any] | None, name: str) -> Cell:
+def ranking_cell(row: dict[str, Any] | None, name: str) -> Cell:
     if row is None:
         return ""
     if name.startswith("sign_error") and not row["n_environments"]:
@@ -34,7 +34,7 @@ def ranking_blocks(rankings: dict[str, dict[str, Any]]) -> list[Block]:
         rows: Rows = [
             [
                 row["measure"],
-                *(_figure(row, column) for column in columns),
+                *(ranking_cell(row, column) for column in columns),
                 count(row["n_environments"]),
             ]
             for row in ranking["measures"]
@@ -44,10 +44,10 @@ def ranking_blocks(rankings: dict[str, dict[str, Any]]) -> list[Block]:
             Table(title, ["Measure", *columns.values(), "Environments"], rows),
             Notes(ranking["notes"]),
         ]
-    return [*blocks, *([_signs(rankings)] if len(rankings) > 1 else [])]
+    return [*blocks, *([signs_table(rankings)] if len(rankings) > 1 else [])]
 
 
-def _signs(rankings: dict[str, dict[str, Any]]) -> Table:
+def signs_table(rankings: dict[str, dict[str, Any]]) -> Table:
     by_set = {
         name: {row["measure"]: row for row in one["measures"]} for name, one in rankings.items()
     }
@@ -62,7 +62,7 @@ def _signs(rankings: dict[str, dict[str, Any]]) -> Table:
         rows.append(
             [
                 measure,
-                *(_figure(one.get(measure), "tau_b") for one in by_set.values()),
+                *(ranking_cell(one.get(measure), "tau_b") for one in by_set.values()),
                 ", ".join(agreeing),
             ]
         )

@@ -6,19 +6,20 @@ from crohnlab.methods import METHODS
 from crohnlab.reports import plots
 from crohnlab.reports.document import Cell, Figure, Rows, Table, count, number, percent
 
-# Quoted from Vallée (2022), tables 3.11 and 3.12: ResNet34 on 250 frames from outside the release.
+# Quoted from Vallée (2022), tables 3.11 and 3.12, on 250 frames from outside the release: VGG16,
+# VGG19 and ResNet34.
 THESIS_STABILITY = {
     "normal": {
-        "grad-cam": 0.203,
-        "guided-grad-cam": 0.252,
-        "guided-backprop": 0.442,
-        "gradients": 0.365,
+        "grad-cam": (0.323, 0.438, 0.203),
+        "guided-grad-cam": (0.177, 0.262, 0.252),
+        "guided-backprop": (0.176, 0.121, 0.442),
+        "gradients": (0.163, 0.150, 0.365),
     },
     "lesion": {
-        "grad-cam": 0.418,
-        "guided-grad-cam": 0.455,
-        "guided-backprop": 0.564,
-        "gradients": 0.685,
+        "grad-cam": (0.246, 0.353, 0.418),
+        "guided-grad-cam": (0.370, 0.435, 0.455),
+        "guided-backprop": (0.424, 0.503, 0.564),
+        "gradients": (0.602, 0.593, 0.685),
     },
 }
 BASELINES = {"random": "Random map", "centre": "Centre blob"}
@@ -36,7 +37,7 @@ def stability_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
                 number(row["cc"]),
                 number(row["sd"]),
                 count(row["blank_pairs"]),
-                number(quoted) if quoted else "",
+                number(quoted[-1]) if quoted else "",
             ]
         )
     header = [

@@ -9,7 +9,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from crohnlab.config.loading import load_recipe, resolve
+from crohnlab.config.loading import Recipe, load_recipe, resolve
 from crohnlab.config.schema import Config
 from crohnlab.config.settings import flatten, typed_value, with_values
 from crohnlab.errors import UserError
@@ -36,6 +36,7 @@ class Job:
 class Sweep:
     out: Path
     jobs: list[Job]
+    recipe: Recipe
 
 
 def load_sweep(name: str, overrides: Sequence[str] = ()) -> Sweep:
@@ -64,7 +65,7 @@ def load_sweep(name: str, overrides: Sequence[str] = ()) -> Sweep:
         except UserError as error:
             raise UserError(f"{name}, run {index} ({folder}): {error}") from error
         jobs.append(Job(index, levels, folder, config))
-    return Sweep(out, jobs)
+    return Sweep(out, jobs, recipe)
 
 
 def _levels(axis: str, given: Any, source: str) -> list[Level]:

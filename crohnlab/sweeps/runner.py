@@ -1,18 +1,20 @@
-"""Running a sweep's jobs on this machine, one after another."""
+"""Running a sweep's jobs one after another. Any number of workers may do so at once."""
 
 import logging
 import multiprocessing
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Literal
 
 from crohnlab.config.schema import Config
 from crohnlab.data.splits import chosen_folds
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import Busy, UserError, listed
 from crohnlab.evaluation.experiment import plan_experiment, refuse_other_data, refuse_other_settings
 from crohnlab.files.atomic import write_json, write_text
 from crohnlab.files.run_folder import FORMAT_VERSION, SWEEP_RECORD, RunFolder, read_versioned
@@ -49,25 +51,45 @@ def job_state(job: Job) -> State:
     return "started" if run.exists() else "pending"
 
 
-def run_jobs(sweep: Sweep, jobs: Sequence[Job], trainer: Trainer) -> None:
-    """Check every job, then run those that are not done. A failure is recorded, and not raised."""
+def prepare(
+    sweep: Sweep, jobs: Sequence[Job], check: Callable[[Sequence[Config]], None]
+) -> list[Job]:
+    """Check every job, and record the sweep. Gives the jobs that are not done."""
     _check_data(jobs)
-    waiting = [job for job in jobs if job_state(job) != "done"]
-    if waiting:
-        trainer.check([job.config for job in waiting])
+    if waiting := [job for job in jobs if job_state(job) != "done"]:
+        check([job.config for job in waiting])
     runs = {job.folder: {k: v for k, v in job.levels.items() if k != FOLDS} for job in sweep.jobs}
     write_json(sweep.out / SWEEP_RECORD, {"format": FORMAT_VERSION, "runs": runs})
+    return waiting
+
+
+def run_jobs(sweep: Sweep, jobs: Sequence[Job], trainer: Trainer) -> None:
+    """Run what is not done, nor held by another worker. A failure is recorded, and not raised."""
+    waiting = prepare(sweep, jobs, trainer.check)
     # A process for each job, so that even one that is killed for its memory spares the rest.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(trainer.preload)
     for job in waiting:
+        if job_state(job) == "done":
+            continue
         log.info("Run %d of 0-%d: %s", job.index, len(sweep.jobs) - 1, describe(job))
         _failure_file(job).unlink(missing_ok=True)
-        process = context.Process(target=_run_job, args=(job, trainer.fit))
-        process.start()
+        status = _run_to_end(context.Process(target=_run_job, args=(job, trainer.fit)))
+        if status in (-signal.SIGTERM, 128 + signal.SIGTERM):  # pre-empted, which is no failure
+            raise SystemExit(128 + signal.SIGTERM)
+        if status and not _failure_file(job).exists():
+            _record_failure(job, f"The process ended with status {status}.")
+
+
+def _run_to_end(process: BaseProcess) -> int | None:
+    """A container's runtime signals this process alone, so it passes SIGTERM on."""
+    process.start()
+    before = signal.signal(signal.SIGTERM, lambda *_: process.terminate())
+    try:
         process.join()
-        if process.exitcode and not _failure_file(job).exists():
-            _record_failure(job, f"The process ended with status {process.exitcode}.")
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    return process.exitcode
 
 
 def describe(job: Job) -> str:
@@ -98,6 +120,8 @@ def _run_job(job: Job, fit: Callable[[Config], object]) -> None:
         fit(job.config)
     except KeyboardInterrupt:
         return
+    except Busy:
+        log.warning("Run %d is with another worker.", job.index)
     except Exception as error:
         _record_failure(job, str(error) if isinstance(error, UserError) else traceback.format_exc())
 

@@ -12,37 +12,58 @@ from filelock import FileLock, Timeout
 
 from crohnlab.config.schema import Config
 from crohnlab.data.cache import FrameCache
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import Busy, listed
 from crohnlab.evaluation.experiment import Experiment, plan_experiment, save_experiment
 from crohnlab.files.atomic import remove_abandoned
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.reports.run import write_run_outputs
+from crohnlab.training.nodes import node_rank
 
 log = logging.getLogger(__name__)
 
 
 def fit(config: Config) -> dict[str, Any]:
-    """Train what is missing, then pool the finished folds into metrics and a report."""
+    """Train what is missing, then pool the finished folds into metrics and a report.
+
+    Of several nodes, the first alone gets the metrics.
+    """
     experiment = plan_experiment(config)
     run = RunFolder(Path(config.out))
     missing = [fold for fold in experiment.folds if not run.fold(fold).done.exists()]
     if finished := [fold for fold in experiment.folds if fold not in missing]:
         log.info("Already finished: fold %s.", listed(finished))
+    if node_rank(config):
+        from crohnlab.training.fold import help_with_fold
+
+        cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
+        for fold in missing:
+            help_with_fold(experiment, cache, run.fold(fold))
+        return {}
     if missing:
         _train_folds(experiment, run, missing)
     else:
         save_experiment(experiment)
-    return write_run_outputs(run)
+    with FileLock(run.path / ".lock"):  # or a slower worker could replace a fuller report
+        return write_run_outputs(run)
 
 
-def check_can_start(configs: Sequence[Config]) -> None:
+def check_can_start(configs: Sequence[Config], on_this_machine: bool = True) -> None:
     """Build each distinct trainer and network once, which also fetches the weights."""
     from crohnlab.training.fold import build_network, build_trainer
 
-    for config in {repr(config.trainer): config for config in configs}.values():
+    for config in {repr(one.trainer): one for one in configs if on_this_machine}.values():
         build_trainer(config, [])
     networks = {
-        repr((one.model, one.glimpse, one.family, one.data.size, one.saliency.methods)): one
+        repr(
+            (
+                one.model,
+                one.glimpse,
+                one.family,
+                one.data.size,
+                one.data.start_size,
+                one.saliency.methods,
+            )
+        ): one
         for one in configs
     }
     for config in networks.values():
@@ -74,7 +95,7 @@ def _train_folds(experiment: Experiment, run: RunFolder, folds: list[int]) -> No
             if not folder.done.exists():
                 run_fold(experiment, cache, folder)
     if busy := [folder for folder in busy if not folder.done.exists()]:
-        raise UserError(
+        raise Busy(
             f"Another process is training {listed(folder.path for folder in busy)}. It will write "
             "the report when it ends."
         )

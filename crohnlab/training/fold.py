@@ -11,6 +11,7 @@ import lightning as L
 import numpy as np
 import pandas as pd
 import torch
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from crohnlab.config.schema import FAMILY_KINDS, Config
@@ -35,6 +36,7 @@ from crohnlab.training.datamodule import FoldDataModule
 from crohnlab.training.glimpsing import Glimpsing
 from crohnlab.training.inference import probabilities
 from crohnlab.training.mirror import Mirror
+from crohnlab.training.nodes import meeting_place
 from crohnlab.training.progress_bar import FoldProgressBar
 from crohnlab.training.seeding import Stream, derive_seed
 from crohnlab.training.segmenting import Segmenting
@@ -99,10 +101,11 @@ def build_trainer(
         return L.Trainer(
             **arguments,
             # Spawned, so that only training is spread out and one process writes the results.
-            strategy="auto" if config.trainer.devices == 1 else _spawned_ddp(config),
+            strategy=_strategy(config),
             callbacks=callbacks,
             logger=logger or False,
-            plugins=[AtomicCheckpointIO()],
+            # Lightning would take a Slurm job's tasks for its own, and requeue by its own rules.
+            plugins=[AtomicCheckpointIO(), LightningEnvironment()],
             enable_checkpointing=False,
             enable_autolog_hparams=False,
             use_distributed_sampler=False,
@@ -111,8 +114,10 @@ def build_trainer(
         raise UserError(f"Lightning refuses the trainer settings: {error}") from error
 
 
-def _spawned_ddp(config: Config) -> str:
-    """Only a plain classifier uses every parameter at every step."""
+def _strategy(config: Config) -> str:
+    if config.trainer.devices == 1 and config.trainer.num_nodes == 1:
+        return "auto"
+    # Only a plain classifier uses every parameter at every step.
     return "ddp_spawn" + "_find_unused_parameters_true" * (config.model.kind != "classifier")
 
 
@@ -130,16 +135,7 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     maps = _saliency_callback(experiment, folder)
     with Mirror(config, folder) as mirror:
         if not progress.finished:
-            data = FoldDataModule(
-                cache,
-                experiment.dataset.targets(),
-                rows,
-                folder.number,
-                config,
-                experiment.masks,
-                len(progress.history),
-            )
-            _train(config, network, data, folder, mirror, maps)
+            _train(experiment, cache, network, folder, len(progress.history), mirror.logger, maps)
         progress = read_progress(folder)
         network.load_state_dict(progress.best_weights)
         save_classifier(folder.model, network.spec, progress.best_weights)
@@ -180,6 +176,14 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
     folder.checkpoint.unlink()
 
 
+def help_with_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
+    """A further node's part: it trains, with the first one's weights, and writes nothing."""
+    progress, names = read_progress(folder), experiment.dataset.classes.names
+    if not (progress.finished or folder.done.exists()):
+        network = build_network(experiment.config, names, folder.number, pretrained=False)
+        _train(experiment, cache, network, folder, len(progress.history))
+
+
 def _saliency_callback(experiment: Experiment, folder: FoldFolder) -> Any:
     config = experiment.config
     if not config.saliency.enabled:
@@ -193,13 +197,19 @@ def _saliency_callback(experiment: Experiment, folder: FoldFolder) -> Any:
 
 
 def _train(
-    config: Config,
+    experiment: Experiment,
+    cache: FrameCache,
     network: Classifier,
-    data: FoldDataModule,
     folder: FoldFolder,
-    mirror: Mirror,
-    maps: L.Callback | None,
+    first_epoch: int,
+    logger: Any = None,
+    maps: L.Callback | None = None,
 ) -> None:
+    config, targets = experiment.config, experiment.dataset.targets()
+    rows = fold_rows(experiment.splits, folder.number, config.data)
+    data = FoldDataModule(
+        cache, targets, rows, folder.number, config, experiment.masks, first_epoch
+    )
     # Maps come before the checkpoint, so that a crash between the two repeats the epoch.
     callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config)]
     if config.optim.stop_loss:
@@ -207,9 +217,7 @@ def _train(
     if config.trainer.enable_progress_bar:
         callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
     options = {} if len(data.rows.validation) else {"limit_val_batches": 0}
-    trainer = build_trainer(
-        config, callbacks, mirror.logger, default_root_dir=folder.path, **options
-    )
+    trainer = build_trainer(config, callbacks, logger, default_root_dir=folder.path, **options)
     long_run = len(data.rows.train) * config.trainer.max_epochs >= COMPILE_FROM_FRAMES
     compiled = config.model.compile
     if compiled is None:
@@ -218,7 +226,7 @@ def _train(
     if config.optim.balance:
         module.balance_classes(torch.from_numpy(data.frames.targets[data.rows.train]))
     checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), meeting_place(config, folder.number):
         for message in UNHELPFUL_WARNINGS:
             warnings.filterwarnings("ignore", message)
         try:

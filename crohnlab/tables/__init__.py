@@ -1,0 +1,4 @@
+"""The three papers' results tables, made from a data set and set beside the published values.
+
+A table is a function from a `Workbench` to its `Table`s, listed in `catalogue.py`.
+"""

@@ -1,0 +1,51 @@
+"""Every table by name. The Makefile has a target for each."""
+
+from collections.abc import Callable
+from functools import partial
+
+from crohnlab.errors import UserError, suggestion
+from crohnlab.reports.document import Table
+from crohnlab.tables import attention, labels, reactive_bias, rosa
+from crohnlab.tables.workbench import Workbench
+
+BY_VERSION = {
+    "1.5": "ResNet34",
+    "1.6": "VGG16",
+    "1.7": "VGG19",
+    "3.1": "The glimpse agent, on all frames,",
+    "3.2": "The glimpse agent, on the frames that every phase labels,",
+}
+TABLES: dict[str, tuple[str, Callable[[Workbench], list[Table]]]] = {
+    "1.4": ("Agreement between readers", labels.agreement),
+    **{
+        name: (f"{network} by label version", partial(labels.accuracy_by_version, name))
+        for name, network in BY_VERSION.items()
+    },
+    "3.11": ("Stability of maps on normal frames", partial(attention.stability, "normal")),
+    "3.12": ("Stability of maps on lesion frames", partial(attention.stability, "lesion")),
+    "4.1": ("Accuracy of observers and networks", attention.readers_and_networks),
+    "4.2": ("Maps against gaze, by CC", partial(attention.likeness_to_gaze, "cc")),
+    "4.3": ("Maps against gaze, by NSS", partial(attention.likeness_to_gaze, "nss")),
+    "rosa": ("Complexity measures against generalization", rosa.measures),
+    "reactive-bias": ("Vision transformers with and without Reactive Bias", reactive_bias.accuracy),
+}
+PAPERS = {"rosa": "Rosa (2023), table 1", "reactive-bias": "Suzuki et al. (2024)"}
+SMALL_NOTE = (
+    "Small setting: tiny networks stand in for those named, and train for seconds. It shows that "
+    "the steps work, and reproduces nothing."
+)
+
+
+def make_table(name: str, bench: Workbench) -> list[Table]:
+    if name not in TABLES:
+        raise UserError(f"There is no table '{name}'. {suggestion(name, TABLES)}")
+    title, make = TABLES[name]
+    bench.synthetic = bench.layout.is_synthetic
+    main, *others = make(bench)
+    paper = PAPERS.get(name, f"Vallée (2022), table {name}")
+    notes = [*[SMALL_NOTE] * bench.small, f"Quoted values are from {paper}.", *bench.notes]
+    main.title, main.note = title, " ".join(dict.fromkeys(notes))
+    marks = ["synthetic data"] * bench.synthetic + ["small setting"] * bench.small
+    for table in (main, *others) if marks else ():
+        table.title += f" ({', '.join(marks)})"
+    return [main, *others]

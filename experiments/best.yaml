@@ -1,0 +1,7 @@
+# The most accurate recipe that was tried, chosen on grouped validation: see docs/results.md.
+extends: quick
+data:
+  size: 224
+  start_size: 128
+trainer:
+  max_epochs: 14
