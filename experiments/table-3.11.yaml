@@ -1,7 +1,7 @@
 # The three networks of the thesis's tables 3.11, 3.12 and 4.1 to 4.3, with a holdout to compare on.
 extends: resnet34
 data:
-  holdout: 0.1
+  holdout: 0.25  # five of the release's twenty groups, the fewest that give an interval
   task: binary
 sweep:
   network:

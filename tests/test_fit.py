@@ -256,11 +256,15 @@ def test_growing_frames_averaged_weights_and_balance_resume_exactly(
 ):
     options = ["data.size=96", "data.start_size=32", "optim.average=0.9", "optim.balance=1"]
     fit = ["fit", *tiny, *options, "data.folds=1", "trainer.max_epochs=4", "data.validation=0"]
-    sizes, modules, stop_at = {}, [], [2]
+    sizes, modules, live, stop_at = {}, [], [], [2]
 
     def watch(module, batch, _):
         sizes[module.current_epoch] = batch.frames.shape[1]
         modules.append(module)
+        live[:] = [
+            module.network.backbone.fc.weight.clone(),
+            module.tested.backbone.fc.weight.clone(),
+        ]
         if module.current_epoch in stop_at:
             stop_at.clear()
             raise SystemExit
@@ -274,9 +278,7 @@ def test_growing_frames_averaged_weights_and_balance_resume_exactly(
     stopped, whole = (tmp_path / name / "fold1/model.safetensors" for name in ("stopped", "whole"))
     assert stopped.read_bytes() == whole.read_bytes()
     saved, last = load_classifier(whole).backbone.fc.weight, modules[-1]
-    assert saved.equal(last.tested.backbone.fc.weight) and not saved.equal(
-        last.network.backbone.fc.weight
-    )
+    assert saved.equal(last.tested.backbone.fc.weight) and not torch.equal(*live)
     shares = (
         pd.read_csv(tmp_path / "whole/splits.csv").query("fold != 1")["label"].value_counts(True)
     )

@@ -9,6 +9,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cv2
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -94,6 +95,10 @@ class ExportedModel:
         size = self.card.size
         left, top, right, bottom = (round(size * side) for side in self.card.field_box)
         frame = np.zeros((size, size, 3), np.uint8)
+        if (
+            min(view.shape[:2]) >= 3 * size
+        ):  # halving first is quick, and loses nothing at this ratio
+            view = cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         frame[top:bottom, left:right] = resize_image(view, right - left, bottom - top)
         return frame
 

@@ -44,6 +44,8 @@ def write_script(sweep: Sweep, jobs: Sequence[Job], resources: Resources) -> Pat
         raise UserError(
             f"--time cannot be '{resources.time}'. Write it like 4:00:00 or 2-00:00:00."
         )
+    if "\\" in str(sweep.out):
+        raise UserError(f"Slurm cannot log to {sweep.out}. Choose an out with no backslash.")
     try:
         container = shlex.split(resources.container)
     except ValueError as error:
@@ -61,7 +63,6 @@ def write_script(sweep: Sweep, jobs: Sequence[Job], resources: Resources) -> Pat
         "gres": (gpus := resources.gpus_for(config)) and f"gpu:{gpus}",
         "signal": "B:USR1@60",
         "open-mode": "append",
-        "output": "%A_%a.log",
     }
     directives = [f"--{name}={value}" for name, value in options.items() if value] + ["--requeue"]
     if nodes > 1 and container[:1] != ["srun"]:
@@ -100,10 +101,17 @@ def submit(script: Path, count: int, resources: Resources, wait: bool) -> list[s
     if not (limit := re.search(r"^MaxArraySize\s*=\s*([1-9]\d*)", settings.stdout, re.MULTILINE)):
         raise UserError(f"Slurm does not answer, or allows no arrays. {settings.stderr}".strip())
     size, ids, submissions = int(limit[1]), [], []
+    logs = str(script.parent).replace("%", "%%")
     throttle = f"%{resources.parallel}" if resources.parallel else ""
     for offset in range(0, count, size):
         array = f"--array=0-{min(size, count - offset) - 1}{throttle}"
-        options = ["--parsable", array, *["--wait"] * wait, *resources.sbatch]
+        options = [
+            "--parsable",
+            array,
+            f"--output={logs}/%A_%a.log",
+            *["--wait"] * wait,
+            *resources.sbatch,
+        ]
         process = subprocess.Popen(
             ["sbatch", *options, script.name, str(offset)],
             cwd=script.parent,

@@ -43,8 +43,7 @@ def fit(config: Config) -> dict[str, Any]:
         _train_folds(experiment, run, missing)
     else:
         save_experiment(experiment)
-    with FileLock(run.path / ".lock"):  # or a slower worker could replace a fuller report
-        return write_run_outputs(run)
+    return write_run_outputs(run)
 
 
 def check_can_start(configs: Sequence[Config], on_this_machine: bool = True) -> None:

@@ -89,6 +89,7 @@ def build_trainer(
     config: Config, callbacks: list[L.Callback], logger: Any = None, **options: Any
 ) -> L.Trainer:
     logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", "The `srun` command is available")
     device = choose_device(config.trainer.accelerator)
     arguments = asdict(config.trainer) | options
     arguments["max_epochs"] *= config.stages
