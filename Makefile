@@ -23,8 +23,8 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
-demo: install ## The whole chain on a synthetic study: labels, training, maps, gaze
-	$(CROHNLAB) synthesize "$(DEMO)/study"
+demo: install ## The whole chain on a synthetic study: labels, training, maps, gaze, an exam
+	$(CROHNLAB) synthesize "$(DEMO)/study" --exam 1000
 	$(CROHNLAB) labels "$(DEMO)/study/readings.csv" --out "$(DEMO)/labels.csv"
 	$(CROHNLAB) sweep --config phases data.root="$(DEMO)/study" out="$(DEMO)/phases" \
 		'sweep.seed=[0]' data.folds=1 wandb.mode=disabled
@@ -33,6 +33,8 @@ demo: install ## The whole chain on a synthetic study: labels, training, maps, g
 		data.labels=phase3 saliency.images="$(DEMO)/study/gaze"
 	$(CROHNLAB) gaze analyze "$(DEMO)/study/gaze" --maps "$(DEMO)/run" --primary group:lesion \
 		--out "$(DEMO)/gaze"
+	$(CROHNLAB) screen "$(DEMO)/study/exam.mpg" --model "$(DEMO)/run" --out "$(DEMO)/exam"
+	@echo "Read the exam: $(CROHNLAB) review $(DEMO)/exam"
 	@echo "Training report: $(abspath $(DEMO))/run/report.html"
 
 tables: $(addprefix table-,$(TABLES)) ## Every table of the three papers
@@ -71,3 +73,5 @@ bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI r
 	$(BIN)/python benchmarks/glimpse.py
 	$(BIN)/python benchmarks/reactive_bias.py
 	$(BIN)/python benchmarks/complexity.py
+	$(BIN)/python benchmarks/screening.py "$(DATA)"
+	$(BIN)/python benchmarks/verbs.py

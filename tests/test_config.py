@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import pytest
+import timm
 
 from crohnlab.config.loading import (
     load_config,
@@ -18,7 +19,10 @@ from crohnlab.sweeps.grid import load_sweep
 def test_every_shipped_recipe_is_valid(name):
     recipe = load_recipe(name, ["data.root=."])
     assert resolve(recipe.config).out.endswith(name)
-    assert not recipe.sweep or load_sweep(name, ["data.root=."]).jobs
+    jobs = load_sweep(name, ["data.root=."]).jobs if recipe.sweep else []
+    assert jobs or not recipe.sweep
+    for network in {config.model.name for config in (recipe.config, *(job.config for job in jobs))}:
+        assert timm.models.get_pretrained_cfg(network)
 
 
 def test_a_child_beats_its_parent_and_an_override_beats_both(tmp_path):

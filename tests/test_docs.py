@@ -1,10 +1,19 @@
+import json
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import pytest
+from PIL import Image
+
 from crohnlab.cli.main import parse
+from crohnlab.config.loading import load_recipe
 from crohnlab.config.schema import Config
 from crohnlab.config.settings import flatten
+from crohnlab.exam.folder import ExamFolder
+from crohnlab.files.atomic import to_json
+from crohnlab.review.session import Review
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -25,10 +34,89 @@ def test_every_link_leads_somewhere():
             assert (path.parent / target).exists(), (path, target)
 
 
-def test_every_command_parses():
-    text = "\n".join(PAGES.values()).replace("\\\n", " ")
-    commands = re.findall(
-        r"^(?:python -m )?crohnlab (.+?)(?: \[.*| &&.*| +#.*)?$", text, re.MULTILINE
+def commands(text):
+    """Each crohnlab command of a page's shell blocks, without its optional parts."""
+    lines = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", " ")
+    found = re.findall(
+        r"(?:^|&& )(?:python -m )?crohnlab (.+?)(?= \[| &&| +#|$)", lines, re.MULTILINE
     )
-    assert len(commands) > 15
-    assert all(parse(shlex.split(command)).run for command in commands)
+    return [shlex.split(command) for command in found]
+
+
+ELSEWHERE = {"--slurm", "dashboard", "fetch", "import"}
+TINY = ["data.size=32", "model.pretrained=false", "trainer.max_epochs=1", "data.n_folds=2"]
+
+
+@pytest.fixture
+def desk(learned, exported, study, tmp_path, monkeypatch):
+    """A working folder in which the manual's placeholders exist."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("RUN", "OTHER", "RUN_OR_CSV"):
+        shutil.copytree(learned / "run", name)
+    links = {
+        **dict.fromkeys(("PATH", "CUB", "cifar"), study),
+        **dict.fromkeys(("STUDY", "study"), study / "gaze"),
+        "IMAGES": study / "gaze/stimuli",
+        "MASKS": study / "masks",
+        "VIDEO": learned / "study/exam.mpg",
+        "readings.csv": study / "readings.csv",
+    }
+    for name, target in links.items():
+        Path(name).symlink_to(target)
+
+
+def shrunk(words):
+    """The command with a tiny network, and with one seed or depth for each axis of a grid."""
+    if words[0] not in ("fit", "sweep") or "--kubernetes" in words:
+        return words
+    recipe = load_recipe(words[2])
+    kind, settings = recipe.config.model.kind, [*TINY, "data.split=grouped"]
+    settings += [f"model.name={'test_vit' if kind == 'reactive-bias' else 'test_resnet'}"]
+    settings += ["glimpse.stage=1", "glimpse.size=16"] * (kind == "glimpse")
+    settings += ["data.train_size=32", "optim.stop_loss=9", "sweep.family.depth=[2]"] * (
+        kind == "nin"
+    )
+    return [*words, *settings, *["data.folds=1", "sweep.seed=[0]"] * (words[0] == "sweep")]
+
+
+def prepare(words):
+    """What the text tells the reader to bring."""
+    if "OUTSIDE" in words:
+        for label, colour in (("N", "red"), ("Ulcer", "white"), ("Polyp", "blue")):
+            Path("OUTSIDE", label).mkdir(parents=True)
+            Image.new("RGB", (32, 32), colour).save(f"OUTSIDE/{label}/1.png")
+    if words[0] == "mixed":
+        rows = [(o, i, o % 2, i % 2, o * i % 7) for o in range(6) for i in range(6)]
+        lines = [f"o{o},i{i},a{a},b{b},{y}" for o, i, a, b, y in rows]
+        Path("table.csv").write_text("\n".join(["observer,image,a,b,y", *lines]))
+    if "runs/mine/complexity.csv" in words:
+        shutil.copytree("runs/cifar", "runs/mine")
+    if "--export" in words:
+        review = Review(ExamFolder(Path("exam")))
+        for reader in review.store.readers()[:3]:
+            for first in range(0, 100, 5):
+                review.answer(reader, first, first + 1, ["E" if first % 2 else "N"], "")
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in sorted(PAGES) if commands(PAGES[page])], ids=lambda page: page.name
+)
+def test_the_manuals_commands_run(page, desk, cli, monkeypatch):
+    monkeypatch.setattr("crohnlab.review.server.serve", lambda _, listener: listener.close())
+    for content, name in re.findall(r"```yaml\n(# (\S+\.yaml)\n.*?)```", PAGES[page], re.DOTALL):
+        Path(name).write_text(content)
+    for words in commands(PAGES[page]):
+        assert parse(words).run
+        if not ELSEWHERE & set(words):
+            prepare(words)
+            assert cli.text(*shrunk(words), *["--port", 0] * (words[0] == "review"))
+
+
+def test_the_python_example_runs(desk, cli):
+    from crohnlab import api
+
+    (example,) = re.findall(r"```python\n(.*?)```", PAGES[ROOT / "docs/python.md"], re.DOTALL)
+    exec(example, found := {})
+    assert len(found["frames"]) == 16 and found["exam"]["frames"] == 600
+    ours = json.loads(to_json(api.evaluate("RUN", against="OTHER")))
+    assert ours == cli("evaluate", "RUN", "--against", "OTHER")

@@ -285,3 +285,13 @@ def test_growing_frames_averaged_weights_and_balance_resume_exactly(
     np.testing.assert_allclose(
         last.class_weights * shares[last.network.spec.classes].to_numpy(), 1 / 7, rtol=1e-5
     )
+
+
+def test_a_run_stored_before_the_newer_settings_resumes(cli, tiny, tmp_path):
+    cli("fit", *tiny, f"out={tmp_path}", "data.folds=1")
+    newer = ("start_size:", "balance:", "average:", "num_nodes:", "batch_norm: frozen")
+    lines = (tmp_path / "config.yaml").read_text().splitlines()
+    kept = [line for line in lines if not line.strip().startswith(newer)]
+    assert len(lines) - len(kept) == len(newer)
+    (tmp_path / "config.yaml").write_text("\n".join(kept))
+    assert cli("fit", *tiny, f"out={tmp_path}")["n"] == 180

@@ -59,9 +59,10 @@ def review(arguments: Namespace) -> Result:
     ]
     note = f"Give each reader their own link. Readings go to {session.exam.readings}. Ctrl+C stops."
     table = Table("Links", ["Reader", "Mode", "Link"], [[*one.values()] for one in links], note)
-    blocks = [Notes(problem_notes(session.record)), table]
     data = {"exam": session.exam.path, "readers": links}
-    return Result(data, blocks, then=lambda: serve(session, listener))
+    return Result(
+        data, [Notes(problem_notes(session.record)), table], then=lambda: serve(session, listener)
+    )
 
 
 def _exam_folder(path: Path, out: Path | None) -> Any:

@@ -19,7 +19,7 @@ EPSILON = 1e-3
 SMALLEST, LARGEST = 1e-5, 2.0
 ROUGH_STEPS, ROUGH_DRAWS = 6, 3
 FINE_STEPS, FINE_DRAWS, FINE_STRIDE = 12, 24, math.log(1.25)
-SLICES, SMALLEST_SLICE = 12, 32
+SLICES, SMALLEST_SLICE, LARGEST_SLICE = 12, 32, 128
 PIXELS_PER_BATCH = 256 * 32 * 32
 
 
@@ -46,6 +46,8 @@ class Perturbation:
         self.frames, self.labels, self.right, self.seed = frames, labels, right, seed
         order = torch.randperm(len(frames), generator=torch.Generator().manual_seed(seed))
         self.slices = order.tensor_split(max(1, min(SLICES, len(frames) // SMALLEST_SLICE)))
+        if len(frames) > SLICES * LARGEST_SLICE:  # more frames would add time, and no precision
+            self.slices = order.split(LARGEST_SLICE)[: len(frames) // LARGEST_SLICE]
 
     def accuracy_lost(self, sigma: float, by_magnitude: bool, draws: int) -> float:
         generator = torch.Generator(self.weights[0].device).manual_seed(self.seed)

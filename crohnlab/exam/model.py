@@ -23,7 +23,8 @@ from crohnlab.files.run_folder import FoldFolder, check_format
 from crohnlab.progress import progress
 
 METADATA_KEY = "crohnlab"
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass

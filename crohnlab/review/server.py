@@ -61,7 +61,7 @@ class Guard:
             respond = _refusal(
                 413, f"A request must state its length, of {MAX_BODY >> 20} MB at most."
             )
-        await respond(scope | {"reader": known[0] if known else None}, receive, send_with_headers)
+        await respond({**scope, "reader": known[0] if known else None}, receive, send_with_headers)
 
 
 def _refusal(status: int, message: str) -> Response:

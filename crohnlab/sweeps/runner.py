@@ -6,6 +6,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from multiprocessing.process import BaseProcess
@@ -65,11 +66,15 @@ def prepare(
 
 def run_jobs(sweep: Sweep, jobs: Sequence[Job], trainer: Trainer) -> None:
     """Run what is not done, nor held by another worker. A failure is recorded, and not raised."""
-    waiting = prepare(sweep, jobs, trainer.check)
     # A process for each job, so that even one that is killed for its memory spares the rest.
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(trainer.preload)
-    for job in waiting:
+
+    def check(configs: Sequence[Config]) -> None:  # there too, so that torch is imported once
+        with ProcessPoolExecutor(1, context) as pool:
+            pool.submit(trainer.check, configs).result()
+
+    for job in prepare(sweep, jobs, check):
         if job_state(job) == "done":
             continue
         log.info("Run %d of 0-%d: %s", job.index, len(sweep.jobs) - 1, describe(job))

@@ -100,7 +100,8 @@ def submit(script: Path, count: int, resources: Resources, wait: bool) -> list[s
     settings = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
     if not (limit := re.search(r"^MaxArraySize\s*=\s*([1-9]\d*)", settings.stdout, re.MULTILINE)):
         raise UserError(f"Slurm does not answer, or allows no arrays. {settings.stderr}".strip())
-    size, ids, submissions = int(limit[1]), [], []
+    ids: list[str] = []
+    size, submissions = int(limit[1]), []
     logs = str(script.parent).replace("%", "%%")
     throttle = f"%{resources.parallel}" if resources.parallel else ""
     for offset in range(0, count, size):

@@ -63,7 +63,7 @@ def stability(label: str, bench: Workbench) -> list[Table]:
     from crohnlab.saliency.explain import load_explainers
     from crohnlab.saliency.stability import measure_stability
 
-    ours = {}
+    ours: dict[tuple[str, str], Any] = {}
     for network, run in _networks(bench).items():
         explainers = [*load_explainers(str(run.path), None, THESIS_METHODS, PREDICTED).values()]
         frames, _ = frames_no_fold_saw(run, None, None)

@@ -1,6 +1,7 @@
 """The classification objective."""
 
 from collections import defaultdict
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -15,6 +16,7 @@ from torchmetrics.classification import MulticlassAccuracy
 from crohnlab.config.schema import Config
 from crohnlab.errors import UserError
 from crohnlab.models.classifier import Classifier
+from crohnlab.models.reactive_bias import unfused
 from crohnlab.training.datamodule import Batch
 from crohnlab.training.seeding import Stream, derive_seed
 
@@ -63,6 +65,16 @@ class Classification(L.LightningModule):
         self._training_pass = (
             torch.compile(self.network.forward) if self.compiled else self.network.forward
         )
+
+    def on_train_start(self) -> None:
+        # On a CPU, timm's plain attention has a much faster backward pass than the fused one.
+        self._while_training = ExitStack()
+        for layer in self.network.modules() if self.device.type == "cpu" else ():
+            if hasattr(layer, "fused_attn"):
+                self._while_training.enter_context(unfused(layer))
+
+    def on_train_end(self) -> None:
+        self._while_training.close()
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         # Checkpoints hold no random state, so dropout must not depend on what ran before.

@@ -48,9 +48,11 @@ def export(
     folds, size = run.chosen_folds(fold), config.data.size
     networks = [load_classifier(folder.model) for folder in folds]
     splits = _frames_with_files(run, int8)
-    rows = [fold_rows(splits, folder.number) for folder in folds] if splits is not None else []
     training = _noise(size)
+    tested: list[pd.DataFrame | None] = [None] * len(folds)
     if splits is not None:
+        rows = [fold_rows(splits, folder.number) for folder in folds]
+        tested = [_sample(splits.iloc[one.test], CHECKED_FRAMES // len(folds)) for one in rows]
         training = _load(_sample(splits.iloc[rows[0].train], CALIBRATION_FRAMES), size)
     field = find_field_of_view(training)
     card = ModelCard(
@@ -75,10 +77,6 @@ def export(
         metadata = to_json({"format": FORMAT_VERSION, **asdict(card)})
         onnx.helper.set_model_props(graph, {METADATA_KEY: metadata})
         onnx.save(graph, path)
-        tested = [
-            None if splits is None else _sample(splits.iloc[one.test], CHECKED_FRAMES // len(folds))
-            for one in rows or folds
-        ]
         check = _compare(ExportedModel(path), networks, tested)
         _refuse_if_worse(run, check, int8)
         write_bytes(out, path.read_bytes())

@@ -11,7 +11,7 @@ from crohnlab.errors import UserError
 def node_rank(config: Config) -> int:
     if (nodes := config.trainer.num_nodes) == 1:
         return 0
-    rank = os.environ.get("NODE_RANK", os.environ.get("SLURM_NODEID"))
+    rank = os.environ.get("NODE_RANK", os.environ.get("SLURM_NODEID", ""))
     if (
         rank not in map(str, range(nodes))
         or not {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys()
@@ -20,7 +20,7 @@ def node_rank(config: Config) -> int:
             f"trainer.num_nodes is {nodes}. Submit with `sweep --slurm`; or set MASTER_ADDR, "
             f"MASTER_PORT and a NODE_RANK from 0 to {nodes - 1} on each machine."
         )
-    return int(str(rank))
+    return int(rank)
 
 
 @contextmanager

@@ -110,6 +110,23 @@ class Reml:
         self.dense = counts(self.outer, self.outer, rest, rest)
         for offset, column in enumerate(self.basis.T):
             self._set_column(levels + offset, np.ascontiguousarray(column))
+        # In a balanced study most blocks are equal, and each kind is then factorised once.
+        self.owners = self.inner_owner.reshape(-1, size)
+        keys = np.column_stack([self.blocks.reshape(len(self.blocks), -1), self.owners])
+        _, first, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        self.kinds, self.repeats = None, np.ones(len(keys), int)
+        if 2 * len(first) * size < len(keys) and len(first) * (size * rest) ** 2 < MAX_CELLS / 100:
+            self.kinds, self.repeats = kinds, np.bincount(kinds)
+            self.blocks, self.owners = self.blocks[first], self.owners[first]
+
+    def _sum_links_by_kind(self) -> np.ndarray:
+        """(kinds x size x size, rest x rest): all that `_solve` needs of equal blocks' links."""
+        assert self.kinds is not None
+        size, rest = self.blocks.shape[1], len(self.dense)
+        links = self.links.reshape(len(self.kinds), -1)
+        parts = (links[self.kinds == kind] for kind in range(len(self.blocks)))
+        products = np.stack([part.T @ part for part in parts]).reshape(-1, size, rest, size, rest)
+        return products.swapaxes(2, 3).reshape(-1, rest * rest)
 
     def _set_column(self, at: int, column: np.ndarray) -> None:
         self.links[:, at] = sum(np.bincount(one, column, len(self.links)) for one in self.inner)
@@ -119,20 +136,29 @@ class Reml:
 
     def _solve(self, theta: np.ndarray) -> Solution:
         size, levels = self.blocks.shape[1], len(self.outer_owner)
-        inner = np.append(theta, 0)[self.inner_owner].reshape(-1, size)
+        inner = np.append(theta, 0)[self.owners]
         lower = np.linalg.cholesky(self.blocks * inner[:, :, None] * inner[:, None] + np.eye(size))
-        links = self.links.reshape(len(lower), size, -1)
-        solved = ((np.linalg.inv(lower) * inner[:, None]) @ links).reshape(self.links.shape)
+        whitening = np.linalg.inv(lower) * inner[:, None]
+        if self.kinds is None:
+            solved = (whitening @ self.links.reshape(len(lower), size, -1)).reshape(
+                self.links.shape
+            )
+            explained = solved.T @ solved
+        else:
+            explained = ((whitening.mT @ whitening).ravel() @ self.summed).reshape(self.dense.shape)
         outer = np.append(theta[self.outer_owner], np.ones(self.width + 1))
-        remainder = (self.dense - solved.T @ solved) * outer * outer[:, None]
-        remainder[range(levels), range(levels)] += 1
+        remainder = (self.dense - explained) * outer * outer[:, None]
+        remainder.ravel()[: levels * (len(outer) + 1) : len(outer) + 1] += 1
         factor = np.linalg.cholesky(remainder)
-        pivots = np.concatenate([lower.diagonal(axis1=1, axis2=2).ravel(), factor.diagonal()[:-1]])
-        return Solution(2 * np.log(pivots).sum(), factor[-1, -1] ** 2, factor[levels:, levels:])
+        logs = (self.repeats @ np.log(lower.diagonal(axis1=1, axis2=2))).sum()
+        logs += np.log(factor.diagonal()[:-1]).sum()
+        return Solution(2 * logs, factor[-1, -1] ** 2, factor[levels:, levels:])
 
     def fit(self, response: np.ndarray) -> Estimates:
         ordinary = self.basis.T @ response
         self._set_column(-1, response - self.basis @ ordinary)
+        if self.kinds is not None:
+            self.summed = self._sum_links_by_kind()
         try:
             theta, converged = self._optimise()
             best = self._solve(theta)
