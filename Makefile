@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CROHNLAB := $(BIN)/python -m crohnlab
 DEMO = $(OUT)/demo
 
-TABLES := 1.4 1.5 1.6 1.7 3.1 3.2 3.11 3.12 4.1 4.2 4.3 rosa reactive-bias
+TABLES := $(shell awk -F '"' '/^    "[^"]+": [^"]/ {print $$2}' crohnlab/tables/catalogue.py)
 SYNTHETIC = $(OUT)/synthetic-study
 STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
 

@@ -67,16 +67,19 @@ def desk(learned, exported, study, tmp_path, monkeypatch):
 
 def shrunk(words):
     """The command with a tiny network, and with one seed or depth for each axis of a grid."""
+    words = [word for word in words if word != "data.split=official"]  # the study has no such folds
     if words[0] not in ("fit", "sweep") or "--kubernetes" in words:
         return words
     recipe = load_recipe(words[2])
-    kind, settings = recipe.config.model.kind, [*TINY, "data.split=grouped"]
+    kind, settings = recipe.config.model.kind, [*TINY, "data.split=grouped", "data.folds=1"]
     settings += [f"model.name={'test_vit' if kind == 'reactive-bias' else 'test_resnet'}"]
     settings += ["glimpse.stage=1", "glimpse.size=16"] * (kind == "glimpse")
     settings += ["data.train_size=32", "optim.stop_loss=9", "sweep.family.depth=[2]"] * (
         kind == "nin"
     )
-    return [*words, *settings, *["data.folds=1", "sweep.seed=[0]"] * (words[0] == "sweep")]
+    if words[0] == "sweep":
+        settings += ["sweep.seed=[0]", *["--index", "0"] * (kind in ("glimpse", "reactive-bias"))]
+    return [*words, *settings]
 
 
 def prepare(words):
@@ -85,6 +88,8 @@ def prepare(words):
         for label, colour in (("N", "red"), ("Ulcer", "white"), ("Polyp", "blue")):
             Path("OUTSIDE", label).mkdir(parents=True)
             Image.new("RGB", (32, 32), colour).save(f"OUTSIDE/{label}/1.png")
+    if "data.masks=gaze-masks/masks" in words:  # the study's stimuli are not among its frames
+        shutil.copytree("MASKS", "gaze-masks/masks", dirs_exist_ok=True)
     if words[0] == "mixed":
         rows = [(o, i, o % 2, i % 2, o * i % 7) for o in range(6) for i in range(6)]
         lines = [f"o{o},i{i},a{a},b{b},{y}" for o, i, a, b, y in rows]

@@ -254,3 +254,11 @@ def test_frames_worth_labelling_are_uncertain_and_unalike():
     lesion[:20], lesion[[50, 60]], embeddings[:20] = 0.5, 0.3, embeddings[0]
     chosen = worth_labelling(np.column_stack([1 - lesion, lesion]), embeddings)
     assert set(chosen[:3]) == {0, 50, 60} and len(set(chosen)) == len(chosen)
+
+
+def test_mucosa_that_rests_is_not_masked():
+    view = draw_frame("N", 256, np.array([0.7, 0.42, 0.27]), [0])[0]
+    frames = [as_exported(view, number) for number in range(32)]
+    for number, frame in enumerate(frames):
+        frame[90:200, 90:200] = 100 + 4 * number
+    np.testing.assert_allclose(find_field_of_view(frames).box, (16, 16, 272, 272), atol=2)

@@ -11,6 +11,7 @@ LIT = 16  # of 255: above the noise that compression leaves on black
 LIT_SHARE = 0.4  # of the sampled frames
 CHANGE = 8  # between a pixel's darkest and brightest sample
 SAMPLES_THAT_SHOW_CHANGE = 16
+WARM = 12  # red less blue
 WIDEST_STROKE = 0.04  # of the frame's shorter side
 LEAST_AREA = 0.1  # of the frame
 
@@ -33,13 +34,15 @@ class FieldOfView:
 def find_field_of_view(samples: Sequence[np.ndarray]) -> FieldOfView | None:
     """The convex hull of the largest broad area that is mostly lit, and that changes over time.
 
-    Text is lit but thin; a label's box or a grey surround is broad but still.
+    Text is lit but thin; a label's box or a grey surround is broad but still. Mucosa counts even
+    where it is still, as when the capsule rests.
     """
     brightness = np.stack([np.maximum.reduce(cv2.split(frame)) for frame in samples])
     lit = (brightness > LIT).sum(axis=0) >= LIT_SHARE * len(samples)
     area = None
     if len(samples) >= SAMPLES_THAT_SHOW_CHANGE:
-        area = _largest_broad_area(lit & (np.ptp(brightness, axis=0) > CHANGE))
+        warm = samples[0][..., 0].astype(int) - samples[0][..., 2] > WARM
+        area = _largest_broad_area(lit & (warm | (np.ptp(brightness, axis=0) > CHANGE)))
     if area is None:
         area = _largest_broad_area(lit)
     if area is None:

@@ -79,7 +79,7 @@ def log_analysis(
     The tables must hold totals only: nothing that names a frame, a patient or an observer.
     """
     names = (
-        read_versioned(folder / SWEEP_RECORD)["runs"] if (folder / SWEEP_RECORD).exists() else "."
+        read_versioned(folder / SWEEP_RECORD)["runs"] if (folder / SWEEP_RECORD).exists() else ["."]
     )
     first = next((run for name in names if (run := RunFolder(folder / name)).exists()), None)
     if first and (run := start_run(read_saved_config(first.config), folder, stage, stage, {})):

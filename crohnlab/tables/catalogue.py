@@ -1,4 +1,4 @@
-"""Every table by name. The Makefile has a target for each."""
+"""Every table by name. The Makefile reads the names from here."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,19 +8,13 @@ from crohnlab.reports.document import Table
 from crohnlab.tables import attention, labels, reactive_bias, rosa
 from crohnlab.tables.workbench import Workbench
 
-BY_VERSION = {
-    "1.5": "ResNet34",
-    "1.6": "VGG16",
-    "1.7": "VGG19",
-    "3.1": "The glimpse agent, on all frames,",
-    "3.2": "The glimpse agent, on the frames that every phase labels,",
-}
 TABLES: dict[str, tuple[str, Callable[[Workbench], list[Table]]]] = {
     "1.4": ("Agreement between readers", labels.agreement),
-    **{
-        name: (f"{network} by label version", partial(labels.accuracy_by_version, name))
-        for name, network in BY_VERSION.items()
-    },
+    "1.5": ("ResNet34 by label version", partial(labels.accuracy_by_version, "1.5")),
+    "1.6": ("VGG16 by label version", partial(labels.accuracy_by_version, "1.6")),
+    "1.7": ("VGG19 by label version", partial(labels.accuracy_by_version, "1.7")),
+    "3.1": ("The glimpse agent, on all frames", partial(labels.accuracy_by_version, "3.1")),
+    "3.2": ("The glimpse agent, on common frames", partial(labels.accuracy_by_version, "3.2")),
     "3.11": ("Stability of maps on normal frames", partial(attention.stability, "normal")),
     "3.12": ("Stability of maps on lesion frames", partial(attention.stability, "lesion")),
     "4.1": ("Accuracy of observers and networks", attention.readers_and_networks),
