@@ -13,8 +13,8 @@ STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
-	@echo "  table-NAME  One table: $(addprefix table-,$(TABLES))" | fold -s -w 98
-	@echo "              DATA=folder or SMALL=1; also OUT=, GAZE=, GENERIC=, SLURM=1, ARGS='...'"
+	@echo "One table, with DATA=folder or SMALL=1; also OUT=, GAZE=, GENERIC=, SLURM=1, ARGS='...':"
+	@echo $(addprefix table-,$(TABLES)) | fold -s -w 90 | sed 's/^/  /'
 
 install: $(VENV)/.installed ## Create .venv with every extra
 

@@ -17,6 +17,7 @@ from crohnlab.cli import (
     review_verbs,
     saliency_verbs,
     sweep_verbs,
+    table_verbs,
     training_verbs,
 )
 from crohnlab.cli.verbs import Verbs
@@ -43,6 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
         evaluation_verbs,
         data_verbs,
         sweep_verbs,
+        table_verbs,
         saliency_verbs,
         gaze_verbs,
         mixed_verbs,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-PLACEMENTS = ("centred", "fit", "stretch")
 Size = tuple[float, float]  # width, height
 
 
