@@ -56,14 +56,17 @@ async function show(frame, position = state.position) {
   await brush.show(frame, image, details.has_mask);
   draw(byId("frame"), image);
   byId("picture").style.setProperty("--aspect", image.naturalWidth / image.naturalHeight);
-  if (frame !== state.shown || !byId("note").value) byId("note").value = details.note;
+  if ((frame !== state.shown && state.anchor === null) || !byId("note").value) byId("note").value = details.note;
   if (frame !== state.shown && state.anchor === null) state.picked = [];
   Object.assign(state, { shown: frame, position, details });
   byId("frame").dataset.frame = frame;
   for (const ahead of state.queue.slice(position + 1, position + 3)) picture(frameAddress(ahead));
 }
 
-const moveTo = (position) => show(state.queue[position], position);
+function moveTo(position) {
+  if (state.queueName !== "in-order") state.anchor = null; // or the range would span unseen frames
+  return show(state.queue[position], position);
+}
 const step = (by) => moveTo(clamp(state.position + by, state.queue.length - 1));
 
 async function look(frame, extend) {
@@ -189,7 +192,7 @@ function renderControls() {
 }
 
 const CONTEXT_DELAY_MS = 120; // a reader who is moving fast gets the next frame first
-let contextTimer;
+let contextTimer, lastCentre;
 function renderContext(first, last) {
   const inView = Math.abs(state.shown - state.queue[state.position]) <= session.context;
   const centre = inView ? state.queue[state.position] : state.shown, missing = [];
@@ -215,8 +218,8 @@ function renderContext(first, last) {
   };
   const middle = missing.length >> 1;
   const fillOutwards = () => { fill(missing.slice(0, middle).reverse()); fill(missing.slice(middle)); };
-  contextTimer = setTimeout(fillOutwards, missing.every(([, frame]) => Math.abs(frame - state.centre) <= session.context + 1) ? 0 : CONTEXT_DELAY_MS);
-  state.centre = centre;
+  contextTimer = setTimeout(fillOutwards, Math.abs(centre - lastCentre) <= 1 ? 0 : CONTEXT_DELAY_MS);
+  lastCentre = centre;
 }
 
 function actionFor({ code, key, shiftKey }) {
