@@ -51,11 +51,14 @@ def similar_pairs(frames: FrameCache) -> pd.DataFrame:
     return pairs.drop_duplicates(["a", "b"]).reset_index(drop=True)
 
 
+def texture_of(frame: np.ndarray) -> np.ndarray:
+    """Of an RGB frame of `SIZE`, for `are_near_duplicates`."""
+    return _texture(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
+
+
 def are_near_duplicates(first: np.ndarray, second: np.ndarray) -> bool:
-    """For two RGB frames of `SIZE`."""
-    one, other = (_texture(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)) for rgb in (first, second))
-    turned = np.stack([dihedral(one, index) for index in range(8)])
-    return bool(_best_correlation(turned, other[None]).max() >= NEAR_DUPLICATE)
+    """Upright only, as between frames of one video."""
+    return bool(_best_correlation(first[None], second[None])[0] >= NEAR_DUPLICATE)
 
 
 def near_duplicates(pairs: pd.DataFrame) -> pd.DataFrame:

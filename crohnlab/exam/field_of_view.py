@@ -19,16 +19,15 @@ LEAST_AREA = 0.1  # of the frame
 @dataclass
 class FieldOfView:
     box: tuple[int, int, int, int]  # left, top, right, bottom
-    inside: np.ndarray  # uint8, the size of the box: 255 where the camera saw
+    inside: np.ndarray  # uint8, the size of the box in three channels: 255 where the camera saw
 
     @classmethod
     def whole(cls, height: int, width: int) -> Self:
-        return cls((0, 0, width, height), np.full((height, width), 255, np.uint8))
+        return cls((0, 0, width, height), np.full((height, width, 3), 255, np.uint8))
 
     def cut(self, frame: np.ndarray) -> np.ndarray:
         left, top, right, bottom = self.box
-        cropped = frame[top:bottom, left:right]
-        return cv2.bitwise_and(cropped, cropped, mask=self.inside)
+        return frame[top:bottom, left:right] & self.inside
 
 
 def find_field_of_view(samples: Sequence[np.ndarray]) -> FieldOfView | None:
@@ -50,7 +49,7 @@ def find_field_of_view(samples: Sequence[np.ndarray]) -> FieldOfView | None:
     left, top, width, height = cv2.boundingRect(area)
     inside = cv2.dilate(area, np.ones((3, 3), np.uint8))  # keeps the rim's soft edge
     box = (left, top, left + width, top + height)
-    return FieldOfView(box, inside[top : top + height, left : left + width].copy())
+    return FieldOfView(box, inside[top : top + height, left : left + width, None].repeat(3, axis=2))
 
 
 def _largest_broad_area(pixels: np.ndarray) -> np.ndarray | None:

@@ -16,8 +16,9 @@ TABLES = [
     """CREATE TABLE IF NOT EXISTS frames (frame INTEGER PRIMARY KEY, time_s REAL, name TEXT,
     probabilities BLOB, embedding BLOB)""",
     "CREATE TABLE IF NOT EXISTS pictures (frame INTEGER PRIMARY KEY, jpeg BLOB, activation BLOB)",
+    "CREATE TABLE IF NOT EXISTS findings (ranks BLOB)",
 ]
-PROBABILITY_TYPE, EMBEDDING_TYPE = "<f4", "<f2"
+PROBABILITY_TYPE, EMBEDDING_TYPE, RANK_TYPE = "<f4", "<f2", "<i4"
 
 
 class StoredFrame(NamedTuple):
@@ -90,6 +91,16 @@ class ExamFolder:
         frames = pd.DataFrame([row[:3] for row in rows], columns=["frame", "time_s", "name"])
         probabilities = stacked(3, PROBABILITY_TYPE).astype(float)
         return Scores(frames.astype({"time_s": float}), probabilities, stacked(4, EMBEDDING_TYPE))
+
+    def ranks(self) -> np.ndarray | None:
+        """Each frame's finding. They are kept, so that readers and the report have the same."""
+        with transaction(self.database) as database:
+            row = database.execute("SELECT ranks FROM findings").fetchone()
+        return np.frombuffer(row[0], RANK_TYPE) if row else None
+
+    def save_ranks(self, ranks: np.ndarray) -> None:
+        with transaction(self.database, write=True) as database:
+            database.execute("INSERT INTO findings VALUES (?)", [ranks.astype(RANK_TYPE).tobytes()])
 
     def picture(self, frame: int) -> tuple[bytes, bytes | None]:
         """The masked frame and its activation map."""

@@ -60,7 +60,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterat
         waiting: deque[Future[Result]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
-            if len(waiting) > 4 * workers:
+            if len(waiting) > max(16, 2 * workers):
                 yield waiting.popleft().result()
         yield from (future.result() for future in waiting)
 

@@ -2,13 +2,14 @@
 
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
-from crohnlab.data.similarity import SIZE, are_near_duplicates
+from crohnlab.data.similarity import SIZE, are_near_duplicates, texture_of
 from crohnlab.evaluation.predictions import DecisionRule, probability_table
 from crohnlab.exam.findings import Finding, merge_findings
 from crohnlab.exam.folder import ExamFolder, Scores
@@ -35,16 +36,31 @@ class ScreenedExam:
         self.flagged = self.rule.flags(probabilities, negative)
         lesions = np.where(np.arange(len(self.classes)) == negative, -1, probabilities)
         self.likeliest_lesion = np.array(self.classes)[lesions.argmax(axis=1)]
-        self.findings: list[Finding] = merge_findings(
-            self.numbers, self.lesion_score, self.flagged, self.scores.embeddings, self._same_scene
-        )
-        self.ranks = np.zeros(len(self.numbers), int)  # of each frame's finding; 0 for none
-        for rank, finding in enumerate(self.findings, start=1):
-            self.ranks[finding.rows] = rank
+        if (ranks := folder.ranks()) is None:
+            folder.save_ranks(ranks := self._rank_findings())
+        self.ranks = ranks  # of each frame's finding; 0 for none
+        by_rank = np.split(np.argsort(ranks, kind="stable"), np.bincount(ranks).cumsum()[:-1])
+        self.findings = [
+            Finding(rows[self.lesion_score[rows].argmax()], rows) for rows in by_rank[1:]
+        ]
 
-    def _same_scene(self, *rows: int) -> bool:
-        jpegs = [self.folder.picture(int(self.numbers[row]))[0] for row in rows]
-        return are_near_duplicates(*(resize_image(decode(jpeg), SIZE, SIZE) for jpeg in jpegs))
+    def _rank_findings(self) -> np.ndarray:
+        @lru_cache(4096)
+        def texture(row: int) -> np.ndarray:
+            image = Image.open(io.BytesIO(self.folder.picture(int(self.numbers[row]))[0]))
+            image.draft("RGB", (SIZE, SIZE))
+            return texture_of(resize_image(image, SIZE, SIZE))
+
+        def same_scene(row: int, other: int) -> bool:
+            return are_near_duplicates(texture(row), texture(other))
+
+        ranks, embeddings = np.zeros(len(self.numbers), int), self.scores.embeddings
+        found = merge_findings(
+            self.numbers, self.lesion_score, self.flagged, embeddings, same_scene
+        )
+        for rank, finding in enumerate(found, start=1):
+            ranks[finding.rows] = rank
+        return ranks
 
     def frame_table(self) -> pd.DataFrame:
         frames = self.scores.frames

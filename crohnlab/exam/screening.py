@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 FRAMES_PER_COMMIT = 256
 EMBEDDING_WIDTH = 128
 FIELDS_REMEMBERED = 16
+JPEG_QUALITY = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
 @contextmanager
@@ -86,6 +87,7 @@ def _store_frames(
     exam: ExamFolder,
     record: dict[str, Any],
 ) -> None:
+    cv2.setNumThreads(0)  # the frames are already spread over the cores
     kept = []
     if exam.exists():
         exam.create_database()
@@ -136,7 +138,7 @@ def _process(frame: Frame, field: FieldOfView, model: ExportedModel | None) -> S
         embedding = _shorten(outputs["embedding"]).astype(EMBEDDING_TYPE).tobytes()
         if "activation" in outputs:
             activation = _lesion_map(outputs["activation"], scores, model)
-    jpeg = cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR))[1].tobytes()
+    jpeg = cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR), JPEG_QUALITY)[1].tobytes()
     return StoredFrame(
         frame.number, frame.time_s, frame.name, probabilities, embedding, jpeg, activation
     )
