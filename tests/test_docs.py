@@ -125,3 +125,11 @@ def test_the_python_example_runs(desk, cli):
     assert len(found["frames"]) == 16 and found["exam"]["frames"] == 600
     ours = json.loads(to_json(api.evaluate("RUN", against="OTHER")))
     assert ours == cli("evaluate", "RUN", "--against", "OTHER")
+
+
+def test_the_headline_figures_are_those_of_the_committed_runs():
+    for folder in (ROOT / "results").iterdir():
+        assert load_recipe(str(folder / "config.yaml")).config.data.root is None
+        accuracy = json.loads((folder / "metrics.json").read_text())["binary"]["accuracy"]
+        value, low, high = (f"{100 * accuracy[key]:.1f}" for key in ("value", "low", "high"))
+        assert re.search(rf"{value}%?\s\({low} to {high}\)", PAGES[ROOT / "docs/results.md"])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.tables import numbers, read_table
@@ -46,6 +47,7 @@ def read_pilot(
     return source, fit_mixed(factors.formula(), table), factors, contrast.partition(":")[0]
 
 
+@threadpool_limits.wrap(1)  # on matrices this small, threads only wait for each other
 def simulate_power(
     pilot: MixedModel,
     factors: Factors,
