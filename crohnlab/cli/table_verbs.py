@@ -1,5 +1,6 @@
 """Verbs that present results."""
 
+import os
 from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
@@ -66,7 +67,10 @@ def _paper_table(arguments: Namespace) -> Result:
     from crohnlab.tables.workbench import Workbench
 
     def train(grid: "Sweep", jobs: Sequence["Job"]) -> None:
-        submit(grid, jobs, arguments) if arguments.slurm else train_here(grid, jobs)
+        if arguments.slurm:
+            submit(grid, jobs, arguments)
+        else:
+            train_here(grid, jobs)
 
     name = arguments.name.removeprefix("table-")
     stem = arguments.out or Path("runs", f"table-{name}")
@@ -84,6 +88,8 @@ def dashboard(arguments: Namespace) -> Result:
     """Save crohnlab's panels as a workspace of your W&B project."""
     from crohnlab.reports.dashboard import workspace
 
+    if not arguments.dry_run:  # this verb is itself the request to go online
+        os.environ.setdefault("WANDB_MODE", "online")
     view = workspace(arguments.entity, arguments.project)
     sections = {section.name: len(section.panels) for section in view.sections}
     listing = Table("Workspace", ["Section", "Panels"], [[k, str(n)] for k, n in sections.items()])
