@@ -206,6 +206,5 @@ def _refuse_if_worse(run: RunFolder, check: dict[str, Any], int8: bool) -> None:
     if int8 and losses:
         raise UserError(
             f"In int8, {listed(losses)} on {check['held_out_frames']:,} held-out frames of "
-            f"{run.path}, so it was not written. Export without --int8, or train a ResNet, which "
-            "stands rounding well."
+            f"{run.path}, so it was not written. Export without --int8."
         )
