@@ -96,9 +96,7 @@ class ExportedModel:
         size = self.card.size
         left, top, right, bottom = (round(size * side) for side in self.card.field_box)
         frame = np.zeros((size, size, 3), np.uint8)
-        if (
-            min(view.shape[:2]) >= 3 * size
-        ):  # halving first is quick, and loses nothing at this ratio
+        if min(view.shape[:2]) >= 3 * size:  # halving first is quick, and loses little here
             view = cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         frame[top:bottom, left:right] = resize_image(view, right - left, bottom - top)
         return frame

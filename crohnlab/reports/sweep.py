@@ -68,15 +68,9 @@ def sweep_tables(results: SweepResults) -> tuple[dict[str, Any], list[Table]]:
     data: dict[str, Any] = {"own_labels": own, "against_consensus": None}
     if task == "binary":
         tables.append(versions_table("Own labels: prevalence and ranking", heading, own))
-    if any("consensus" in seeds[0].table for seeds in recipes.values()):
-        data["against_consensus"] = {
-            name: over_seeds([seed.against_consensus() for seed in seeds])
-            for name, seeds in recipes.items()
-        }
-        why = "One truth for every row: a gain here is a better model, not an easier test."
-        tables.append(
-            versions_table("Scored on the consensus", heading, data["against_consensus"], why)
-        )
+    if on_consensus := scored_on_consensus(recipes, heading):
+        data["against_consensus"], table = on_consensus
+        tables.append(table)
     if len(recipes) > 1:
         data["differences"], differences = _differences(results, task)
         tables.append(differences)
@@ -85,6 +79,20 @@ def sweep_tables(results: SweepResults) -> tuple[dict[str, Any], list[Table]]:
         for table in tables:
             table.title += " (synthetic data)"
     return data, tables
+
+
+def scored_on_consensus(
+    recipes: dict[str, list[Predictions]], heading: str
+) -> tuple[dict[str, Any], Table] | None:
+    """The figures and their table, if some recipe learned another label version."""
+    if not any("consensus" in seeds[0].table for seeds in recipes.values()):
+        return None
+    figures = {
+        name: over_seeds([seed.against_consensus() for seed in seeds])
+        for name, seeds in recipes.items()
+    }
+    why = "One truth for every row: a gain here is a better model, not an easier test."
+    return figures, versions_table("Scored on the consensus", heading, figures, why)
 
 
 def _maps_on_lesions(results: SweepResults) -> list[Table]:

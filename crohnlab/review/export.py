@@ -116,11 +116,10 @@ def _labels(readings: pd.DataFrame, out: Path) -> pd.DataFrame:
         versions = label_versions(parsed)
         for phase in sorted(versions.filter(like="phase"), reverse=True):
             labels = versions[phase]
-            # Once consensus has begun, a frame that still awaits it has no label.
-            awaiting = parsed.answers.groupby("image")["label"].nunique().gt(1) & (
-                phase == "phase3"
-            )
-            labels = labels[(labels != "") | awaiting.reindex(labels.index)]
+            kept = labels != ""
+            if phase == "phase3":  # a frame that still awaits its consensus has no label
+                kept |= parsed.answers.groupby("image")["label"].nunique().reindex(labels.index) > 1
+            labels = labels[kept]
             source = "assisted" if mode == "assisted" else phase
             found.append(pd.DataFrame({"label": labels, "label_source": source}))
     labels = pd.concat(found)

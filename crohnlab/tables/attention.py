@@ -6,8 +6,10 @@ from typing import Any
 
 from statsmodels.stats.proportion import proportion_confint
 
+from crohnlab.data.cache import digest
 from crohnlab.evaluation.unseen_frames import frames_no_fold_saw
 from crohnlab.evaluation.watched_frames import balanced_sample
+from crohnlab.files.images import checksum
 from crohnlab.files.map_folder import MapFolder
 from crohnlab.files.run_folder import RunFolder
 from crohnlab.gaze import labels as labelling
@@ -97,8 +99,6 @@ def _gaze_scores(bench: Workbench) -> tuple[Study, Scores] | None:
 
 
 def _maps(network: str, run: RunFolder, study: Study) -> Path:
-    from crohnlab.data.cache import digest
-    from crohnlab.files.images import checksum
     from crohnlab.saliency.explain import load_explainers, write_explanations
 
     files = [*study.stimuli.values(), *(fold.model for fold in run.finished_folds())]

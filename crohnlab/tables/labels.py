@@ -10,8 +10,8 @@ from crohnlab.evaluation.comparison import over_seeds
 from crohnlab.evaluation.predictions import pool_folds
 from crohnlab.reports.agreement import agreement_blocks
 from crohnlab.reports.document import Cell, Rows, Table, count, number, percent
-from crohnlab.reports.metric_tables import INTERVAL_NOTE, TITLES, versions_table
-from crohnlab.reports.sweep import BINARY_COLUMNS
+from crohnlab.reports.metric_tables import INTERVAL_NOTE, TITLES
+from crohnlab.reports.sweep import BINARY_COLUMNS, scored_on_consensus
 from crohnlab.tables.workbench import MISSING, Workbench
 
 # Quoted: concordant frames of 3,498, and Fleiss's kappa.
@@ -95,11 +95,6 @@ def accuracy_by_version(name: str, bench: Workbench) -> list[Table]:
     ]
     bench.notes += [*notes, *(note for one in own.values() for note in one["notes"])]
     tables = [Table("", ["Labels", *header], rows)]
-    if any("consensus" in some[0].table for some in seeds.values()):
-        on_consensus = {
-            version: over_seeds([seed.against_consensus() for seed in some])
-            for version, some in seeds.items()
-        }
-        why = "One truth for every row: a gain here is a better model, not an easier test."
-        tables.append(versions_table("Scored on the consensus", "Labels", on_consensus, why))
+    if on_consensus := scored_on_consensus(seeds, "Labels"):
+        tables.append(on_consensus[1])
     return tables

@@ -70,7 +70,7 @@ def export(
     )
     with tempfile.TemporaryDirectory() as scratch, _quietly():
         path = Path(scratch) / "model.onnx"
-        onnx.save(_graph([load_classifier(folder.model) for folder in folds]), path)
+        onnx.save(_graph(networks), path)
         if int8:
             _quantise(path, training)
         graph = onnx.load(path)
