@@ -124,8 +124,8 @@ async function undo() {
   const frames = Object.keys(restored).map(Number);
   const position = state.queue.findIndex((frame) => frame in restored);
   Object.assign(state, { anchor: null, picked: [] });
-  say(`Undid ${frames.length > 1 ? `${frames[0]} to ${frames.at(-1)}` : frames[0]}`);
   await (position < 0 ? show(frames[0]) : moveTo(position));
+  say(`Undid ${frames.length > 1 ? `${frames[0]} to ${frames.at(-1)}` : frames[0]}`);
 }
 
 /** The flagged frames that follow on from this one without a gap. */
