@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 CROHNLAB := $(BIN)/python -m crohnlab
 DEMO = $(OUT)/demo
 
-TABLES := $(shell awk -F '"' '/^    "[^"]+": [^"]/ {print $$2}' crohnlab/tables/catalogue.py)
+TABLES := $(shell awk -F '"' '/^    "[^"]+": [^"]/ {print $$2}' crohnlab/papers/catalogue.py)
 SYNTHETIC = $(OUT)/synthetic-study
 STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
 

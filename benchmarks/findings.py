@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 
 from crohnlab import api
-from crohnlab.evaluation.unseen_frames import own_frames
 from crohnlab.files.images import load_image
-from crohnlab.files.run_folder import RunFolder
 from crohnlab.review.session import CONTEXT
+from crohnlab.runs.run import RunFolder
+from crohnlab.saliency.unseen_frames import own_frames
 from crohnlab.synthetic.video import as_exported, write_video
 
 BUDGETS = (5, 10, 20, 40, None)

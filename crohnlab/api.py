@@ -29,9 +29,9 @@ def evaluate(
     run_or_table: Location, against: Location | None = None, negative: str | None = None
 ) -> dict[str, Any]:
     """Metrics with intervals, and with `against` a paired comparison."""
-    from crohnlab.evaluation.comparison import compare
-    from crohnlab.evaluation.predictions import load_predictions
-    from crohnlab.evaluation.run_metrics import saved_metrics
+    from crohnlab.runs.comparison import compare
+    from crohnlab.runs.metrics import saved_metrics
+    from crohnlab.runs.predictions import load_predictions
 
     metrics = saved_metrics(tested := load_predictions(_path(run_or_table), negative))
     if against is not None:
@@ -47,7 +47,7 @@ def predict(
 ) -> "pd.DataFrame":
     """A row of probabilities for each image, from a run folder or an exported file."""
     from crohnlab.files.images import collect_images
-    from crohnlab.files.run_folder import RunFolder
+    from crohnlab.runs.run import RunFolder
 
     found = collect_images(
         [*map(_path, [images] if isinstance(images, str | PathLike) else images)]
@@ -60,7 +60,7 @@ def predict(
         return ExportedModel(_path(model)).predict(found, bool(dihedral))
     (run := RunFolder(_path(model))).chosen_folds(fold)
 
-    from crohnlab.training.predict import predict_images
+    from crohnlab.runs.ensemble import predict_images
 
     return predict_images(run, found, fold, dihedral)
 
@@ -69,13 +69,13 @@ def export(
     run: Location, out: Location, fold: int | None = None, int8: bool = False
 ) -> dict[str, Any]:
     """Write one checked ONNX file. Gives its card, and under `check` the comparison."""
-    from crohnlab.files.run_folder import RunFolder
+    from crohnlab.runs.run import RunFolder
 
     (folder := RunFolder(_path(run))).chosen_folds(fold)
     if _path(out).suffix.lower() != ".onnx":
         raise UserError(f"{out} is not an ONNX file's name. End it with .onnx.")
 
-    from crohnlab.training.export import export
+    from crohnlab.exam.export import export
 
     return export(folder, _path(out), fold, int8) | {"out": _path(out)}
 
@@ -98,7 +98,7 @@ def screen(
 def _exported(model: Path, exam: Any) -> Any:
     """An exported file; or a run, which is exported into the exam's folder once."""
     from crohnlab.exam.model import ExportedModel, weights_digest
-    from crohnlab.files.run_folder import RunFolder
+    from crohnlab.runs.run import RunFolder
 
     if not model.is_dir():
         return ExportedModel(model)

@@ -6,7 +6,7 @@ from pathlib import Path
 from crohnlab.cli.verbs import Result, Verbs, refuse_overwriting
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Notes, Rows, Section, Table, number
+from crohnlab.reporting.document import Notes, Rows, Section, Table, number
 
 
 def register(verbs: Verbs) -> None:
@@ -54,9 +54,9 @@ def register(verbs: Verbs) -> None:
 
 def measure(arguments: Namespace) -> Result:
     """Complexity measures of each trained fold, beside its generalization gap."""
-    from crohnlab.complexity.runs import measure_folder
+    from crohnlab.complexity.measure_runs import measure_folder
     from crohnlab.files.tables import write_table
-    from crohnlab.reports.wandb_runs import log_analysis
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     table, notes = measure_folder(arguments.folder, arguments.adjust)
     write_table(out := arguments.out or arguments.folder / "complexity.csv", table)
@@ -86,8 +86,8 @@ def rank(arguments: Namespace) -> Result:
     if out and (out / "report.html").exists() and not (out / "ranking.json").exists():
         raise UserError(f"--out would replace another report in {out}. Choose another folder.")
 
-    from crohnlab.evaluation.measure_ranking import rank_measures, read_models
-    from crohnlab.reports.generalization import ranking_blocks, scatter_plots
+    from crohnlab.complexity.ranking import rank_measures, read_models
+    from crohnlab.complexity.report import ranking_blocks, scatter_plots
 
     namings = ([path.stem for path in paths], [path.resolve().parent.name for path in paths])
     names = next((one for one in namings if len(set(one)) == len(paths)), [*map(str, paths)])
@@ -106,8 +106,8 @@ def rank(arguments: Namespace) -> Result:
         return Result(data, blocks)
 
     from crohnlab.files.atomic import write_json
-    from crohnlab.reports.html import write_html
-    from crohnlab.reports.text import write_tables
+    from crohnlab.reporting.html import write_html
+    from crohnlab.reporting.text import write_tables
 
     refuse_overwriting(out / "ranking.csv", *paths)
     write_json(out / "ranking.json", data)

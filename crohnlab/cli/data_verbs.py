@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from crohnlab.cli.verbs import Result, Verbs, add_config, refuse_overwriting
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Notes, Rows, Table, count
+from crohnlab.reporting.document import Notes, Rows, Table, count
 
 if TYPE_CHECKING:
-    from crohnlab.data.readings import Readings
+    from crohnlab.data.readers.readings import Readings
 
 
 def register(verbs: Verbs) -> None:
@@ -60,7 +60,7 @@ def _add_readings(parser: ArgumentParser) -> None:
 
 
 def _read(arguments: Namespace) -> "Readings":
-    from crohnlab.data.readings import read_readings
+    from crohnlab.data.readers.readings import read_readings
 
     if arguments.out:
         refuse_overwriting(arguments.out, arguments.readings)
@@ -73,10 +73,10 @@ def audit(arguments: Namespace) -> Result:
 
     config = resolve(load_recipe(arguments.config, arguments.overrides).config)
 
-    from crohnlab.evaluation.audit import audit
-    from crohnlab.files.run_folder import RunFolder
+    from crohnlab.data.audit import audit
+    from crohnlab.data.audit_report import audit_blocks, write_audit_report
     from crohnlab.files.tables import write_table
-    from crohnlab.reports.audit import audit_blocks, write_audit_report
+    from crohnlab.runs.run import RunFolder
 
     out = arguments.out
     if out and RunFolder(out.parent).exists() and out.name == RunFolder(out.parent).splits.name:
@@ -95,9 +95,9 @@ def audit(arguments: Namespace) -> Result:
 
 def agreement(arguments: Namespace) -> Result:
     """How well readers agree: Fleiss and Cohen kappas, and the discordant frames."""
-    from crohnlab.evaluation.agreement import discordant_frames, measure_agreement
+    from crohnlab.data.readers.agreement import discordant_frames, measure_agreement
+    from crohnlab.data.readers.report import agreement_blocks
     from crohnlab.files.tables import write_table
-    from crohnlab.reports.agreement import agreement_blocks
 
     readings = _read(arguments)
     found = measure_agreement(readings)
@@ -108,8 +108,8 @@ def agreement(arguments: Namespace) -> Result:
 
 def labels(arguments: Namespace) -> Result:
     """Turn readings into one label per frame and annotation phase."""
-    from crohnlab.data.label_versions import drop_undecided, label_versions
     from crohnlab.data.layouts import PHASES
+    from crohnlab.data.readers.label_versions import drop_undecided, label_versions
     from crohnlab.files.tables import write_table
 
     readings = _read(arguments)

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from crohnlab.cli.verbs import Result, Verbs, key_values
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError
-from crohnlab.files.run_folder import SWEEP_RECORD, RunFolder
-from crohnlab.reports.document import Section
+from crohnlab.reporting.document import Section
+from crohnlab.runs.run import SWEEP_RECORD, RunFolder
 
 if TYPE_CHECKING:
-    from crohnlab.evaluation.predictions import Predictions
+    from crohnlab.runs.predictions import Predictions
 
 
 def register(verbs: Verbs) -> None:
@@ -54,9 +54,9 @@ def evaluate(arguments: Namespace) -> Result:
     if arguments.map and not arguments.data:
         raise UserError("--map renames the labels of outside data. Add --data, or remove it.")
 
-    from crohnlab.evaluation.comparison import compare
-    from crohnlab.evaluation.summary import summarise_by
-    from crohnlab.reports import metric_tables
+    from crohnlab.runs import metric_tables
+    from crohnlab.runs.comparison import compare
+    from crohnlab.runs.summary import summarise_by
 
     seeds, metrics = _score_outside(arguments) if arguments.data else _score_saved(arguments)
     blocks = metric_tables.summary_blocks(metrics)
@@ -75,8 +75,9 @@ def evaluate(arguments: Namespace) -> Result:
 
 
 def _load(paths: list[Path], arguments: Namespace) -> list["Predictions"]:
-    from crohnlab.evaluation.comparison import expand_seeds
-    from crohnlab.evaluation.predictions import DecisionRule, load_predictions
+    from crohnlab.runs.comparison import expand_seeds
+    from crohnlab.runs.decision import DecisionRule
+    from crohnlab.runs.predictions import load_predictions
 
     seeds = [load_predictions(path, arguments.negative) for path in expand_seeds(paths)]
     if arguments.top_class:
@@ -89,8 +90,8 @@ def _load(paths: list[Path], arguments: Namespace) -> list["Predictions"]:
 
 
 def _score_saved(arguments: Namespace) -> tuple[list["Predictions"], dict[str, Any]]:
-    from crohnlab.evaluation.comparison import over_seeds
-    from crohnlab.evaluation.run_metrics import saved_metrics
+    from crohnlab.runs.comparison import over_seeds
+    from crohnlab.runs.metrics import saved_metrics
 
     first, *_ = seeds = _load(arguments.models, arguments)
     metrics = over_seeds(seeds) if len(seeds) > 1 else saved_metrics(first, arguments.sensitivity)
@@ -103,8 +104,8 @@ def _score_saved(arguments: Namespace) -> tuple[list["Predictions"], dict[str, A
 
 
 def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str, Any]]:
-    from crohnlab.evaluation.outside import prepare_outside
-    from crohnlab.evaluation.summary import summarise
+    from crohnlab.runs.outside import prepare_outside
+    from crohnlab.runs.summary import summarise
 
     changes_rule = arguments.threshold is not None or arguments.top_class or arguments.negative
     if len(arguments.models) > 1 or changes_rule:
@@ -115,7 +116,7 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
     run = RunFolder(arguments.models[0])
     outside = prepare_outside(run, arguments.data, key_values("--map", arguments.map))
 
-    from crohnlab.training.predict import ensemble_probabilities
+    from crohnlab.runs.ensemble import ensemble_probabilities
 
     paths = [Path(path) for path in outside.dataset.frames["path"]]
     tested = outside.predictions(ensemble_probabilities(run, paths))
@@ -125,9 +126,9 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
 
 def report(arguments: Namespace) -> Result:
     """One self-contained HTML file for a run or a sweep."""
-    from crohnlab.reports.html import write_html
-    from crohnlab.reports.run import write_run_outputs
-    from crohnlab.reports.sweep import read_sweep, sweep_tables
+    from crohnlab.reporting.html import write_html
+    from crohnlab.runs.report import write_run_outputs
+    from crohnlab.sweeps.report import read_sweep, sweep_tables
 
     run = RunFolder(arguments.folder)
     if (run.path / SWEEP_RECORD).exists():

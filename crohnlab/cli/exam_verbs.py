@@ -6,7 +6,7 @@ from pathlib import Path
 from crohnlab import api
 from crohnlab.cli.verbs import Result, Verbs
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Rows, Table, percent
+from crohnlab.reporting.document import Rows, Table, percent
 
 INCOMPLETE = 3
 MEASURES = {"accuracy": "Lesion or normal", "sensitivity": "Sensitivity", "class_accuracy": "Class"}
@@ -68,7 +68,7 @@ def cecdai(arguments: Namespace) -> Result:
 def _score(name: str, path: Path) -> Result:
     from crohnlab.config.loading import read_yaml
     from crohnlab.exam.clinical_scores import SCORES
-    from crohnlab.reports.document import Notes
+    from crohnlab.reporting.document import Notes
 
     if not path.read_bytes().strip():
         raise UserError(f"{path} is empty. For an exam with no finding, write {{}} in it.")

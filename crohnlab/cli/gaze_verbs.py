@@ -6,9 +6,9 @@ from pathlib import Path
 from crohnlab.cli.verbs import Result, Verbs, key_values, refuse_overwriting
 from crohnlab.config.checks import check_range
 from crohnlab.errors import UserError, listed
-from crohnlab.files.run_folder import RunFolder
-from crohnlab.methods import GAZE_METRICS
-from crohnlab.reports.document import Notes, Table, count, number, percent
+from crohnlab.gaze.metrics import GAZE_METRICS
+from crohnlab.reporting.document import Notes, Table, count, number, percent
+from crohnlab.runs.run import RunFolder
 
 TRACKERS = ("eyetribe", "eyelink", "dataviewer", "tobii", "gazepoint", "table")
 WANTED_POWER = 0.8
@@ -159,11 +159,11 @@ def import_files(arguments: Namespace) -> Result:
 def score(arguments: Namespace) -> Result:
     """Score maps against each observer's gaze on each image."""
     from crohnlab.files.tables import write_table
+    from crohnlab.gaze.account import account_notes
     from crohnlab.gaze.labels import image_labels, observer_groups
     from crohnlab.gaze.map_sources import find_maps
     from crohnlab.gaze.scoring import score_study
     from crohnlab.gaze.study import read_study
-    from crohnlab.reports.gaze_account import account_notes
 
     study = read_study(arguments.study)
     refuse_overwriting(
@@ -193,11 +193,11 @@ def analyze(arguments: Namespace) -> Result:
     from crohnlab.files.tables import write_table
     from crohnlab.gaze.analysis import Question, analyse, choose_factors
     from crohnlab.gaze.map_sources import has_stored_maps
+    from crohnlab.gaze.report import agreement_table, gaze_sections
     from crohnlab.gaze.study import read_study
-    from crohnlab.reports.gaze import agreement_table, gaze_sections
-    from crohnlab.reports.html import write_html
-    from crohnlab.reports.text import write_tables
-    from crohnlab.reports.wandb_runs import log_analysis
+    from crohnlab.reporting.html import write_html
+    from crohnlab.reporting.text import write_tables
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     study, out = read_study(arguments.study), arguments.out
     if RunFolder(out).exists():
@@ -219,8 +219,8 @@ def analyze(arguments: Namespace) -> Result:
             and study.stimuli
             and not has_stored_maps(RunFolder(source), study)
         ):
-            from crohnlab.files.map_folder import MapFolder
             from crohnlab.saliency.explain import load_explainers, write_explanations
+            from crohnlab.saliency.map_folder import MapFolder
 
             made = out / "maps" / source.resolve().name
             made = made.with_name(f"{made.name}-{len(sources) + 1}") if made in sources else made

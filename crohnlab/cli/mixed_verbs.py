@@ -21,7 +21,7 @@ def register(verbs: Verbs) -> None:
 
 def mixed(arguments: Namespace) -> Result:
     """A linear mixed model with crossed random intercepts, in lme4's notation."""
-    from crohnlab.reports.mixed import mixed_blocks
+    from crohnlab.reporting.mixed import mixed_blocks
     from crohnlab.stats.mixed.model import fit_mixed
     from crohnlab.stats.mixed.table import read_model_table
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from crohnlab.cli.verbs import Result, Verbs
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Notes, Table
+from crohnlab.reporting.document import Notes, Table
 
 log = logging.getLogger(__name__)
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from crohnlab.cli.verbs import Result, Verbs
 from crohnlab.config.checks import check_methods, check_range
 from crohnlab.errors import UserError
-from crohnlab.files.run_folder import FORMAT_VERSION, RunFolder
-from crohnlab.methods import METHODS, PREDICTED
-from crohnlab.reports.document import Notes, Section
+from crohnlab.files.formats import FORMAT_VERSION
+from crohnlab.reporting.document import Notes, Section
+from crohnlab.runs.run import RunFolder
+from crohnlab.saliency.methods import METHODS, PREDICTED
 
 
 def register(verbs: Verbs) -> None:
@@ -60,7 +61,7 @@ def _methods(arguments: Namespace) -> list[str] | None:
 def explain(arguments: Namespace) -> Result:
     """Saliency maps of any images: arrays, overlays and a contact sheet."""
     from crohnlab.files.images import collect_images
-    from crohnlab.files.map_folder import MapFolder
+    from crohnlab.saliency.map_folder import MapFolder
 
     methods, out = _methods(arguments), MapFolder(arguments.out)
     out.refuse_foreign()
@@ -81,12 +82,11 @@ def explain(arguments: Namespace) -> Result:
 
 def stability(arguments: Namespace) -> Result:
     """How alike the folds' maps are, on frames that none of them trained on."""
-    from crohnlab.evaluation.unseen_frames import frames_no_fold_saw
-    from crohnlab.evaluation.watched_frames import balanced_sample
     from crohnlab.files.atomic import write_json
-    from crohnlab.reports.saliency_checks import stability_table
-    from crohnlab.reports.text import write_tables
-    from crohnlab.reports.wandb_runs import log_analysis
+    from crohnlab.reporting.text import write_tables
+    from crohnlab.saliency.checks_report import stability_table
+    from crohnlab.saliency.unseen_frames import balanced_sample, frames_no_fold_saw
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     methods, run = _methods(arguments), RunFolder(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
@@ -113,12 +113,12 @@ def stability(arguments: Namespace) -> Result:
 
 def sanity(arguments: Namespace) -> Result:
     """Which saliency method to trust for this model."""
-    from crohnlab.evaluation.unseen_frames import own_frames
     from crohnlab.files.atomic import write_json
-    from crohnlab.reports.html import write_html
-    from crohnlab.reports.saliency_checks import erasing_figures, sanity_table, trusted
-    from crohnlab.reports.text import write_tables
-    from crohnlab.reports.wandb_runs import log_analysis
+    from crohnlab.reporting.html import write_html
+    from crohnlab.reporting.text import write_tables
+    from crohnlab.saliency.checks_report import erasing_figures, sanity_table, trusted
+    from crohnlab.saliency.unseen_frames import own_frames
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     methods, run = _methods(arguments), RunFolder(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
@@ -166,6 +166,6 @@ def sanity(arguments: Namespace) -> Result:
 
 
 def _synthetic(run: RunFolder) -> list[str]:
-    from crohnlab.evaluation.predictions import SYNTHETIC_NOTE
+    from crohnlab.runs.predictions import SYNTHETIC_NOTE
 
     return [SYNTHETIC_NOTE] if run.read_record()["synthetic"] else []

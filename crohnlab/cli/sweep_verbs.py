@@ -9,7 +9,7 @@ from crohnlab import __version__
 from crohnlab.cli.jobs import add_resources, read_resources, submit, train_here
 from crohnlab.cli.verbs import Result, Verbs, add_config
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Table
+from crohnlab.reporting.document import Table
 
 if TYPE_CHECKING:
     from crohnlab.sweeps.grid import Job, Sweep

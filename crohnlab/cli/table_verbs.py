@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from crohnlab.cli.jobs import add_resources, submit, train_here
 from crohnlab.cli.verbs import Result, Verbs, add_overrides
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Table
+from crohnlab.reporting.document import Table
 
 if TYPE_CHECKING:
     from crohnlab.sweeps.grid import Job, Sweep
@@ -47,9 +47,9 @@ def table(arguments: Namespace) -> Result:
         raise UserError("A paper's table is made from a data set. Add --data DIR.")
 
     from crohnlab.config.loading import load_recipe, shipped_recipes
-    from crohnlab.reports.sweep import read_sweep, sweep_tables
-    from crohnlab.reports.text import write_tables
-    from crohnlab.reports.wandb_runs import log_analysis
+    from crohnlab.reporting.text import write_tables
+    from crohnlab.sweeps.report import read_sweep, sweep_tables
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     if not folder.is_dir():
         name = f"table-{name}" if f"table-{name}" in shipped_recipes() else name
@@ -61,10 +61,10 @@ def table(arguments: Namespace) -> Result:
 
 
 def _paper_table(arguments: Namespace) -> Result:
-    from crohnlab.reports.text import as_frame, write_tables
-    from crohnlab.reports.wandb_runs import log_analysis
-    from crohnlab.tables.catalogue import make_table
-    from crohnlab.tables.workbench import Workbench
+    from crohnlab.papers.catalogue import make_table
+    from crohnlab.papers.workbench import Workbench
+    from crohnlab.reporting.text import as_frame, write_tables
+    from crohnlab.tracking.wandb_runs import log_analysis
 
     def train(grid: "Sweep", jobs: Sequence["Job"]) -> None:
         if arguments.slurm:
@@ -86,7 +86,7 @@ def _paper_table(arguments: Namespace) -> Result:
 
 def dashboard(arguments: Namespace) -> Result:
     """Save crohnlab's panels as a workspace of your W&B project."""
-    from crohnlab.reports.dashboard import workspace
+    from crohnlab.tracking.dashboard import workspace
 
     if not arguments.dry_run:  # this verb is itself the request to go online
         os.environ.setdefault("WANDB_MODE", "online")

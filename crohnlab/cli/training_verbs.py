@@ -28,7 +28,7 @@ def fit(arguments: Namespace) -> Result:
     if not metrics:
         return Result({}, ["The first node has the results."])
 
-    from crohnlab.reports.metric_tables import summary_blocks
+    from crohnlab.runs.metric_tables import summary_blocks
 
     return Result(metrics, summary_blocks(metrics), [metrics["report"]])
 

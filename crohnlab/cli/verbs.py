@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crohnlab.errors import UserError
-from crohnlab.reports.document import Block
+from crohnlab.reporting.document import Block
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Result:
     then: Callable[[], None] | None = None  # what goes on after the result is printed
 
     def text(self) -> str:
-        from crohnlab.reports.text import as_text
+        from crohnlab.reporting.text import as_text
 
         paths = "\n".join(f"Wrote {path}" for path in self.written)
         return "\n\n".join(filter(None, [as_text(self.blocks), paths]))

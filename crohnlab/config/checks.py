@@ -6,7 +6,7 @@ from typing import Any
 
 from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.errors import UserError, suggestion
-from crohnlab.methods import METHODS
+from crohnlab.saliency.methods import METHODS
 
 RANGES = {
     "seed": (0, 2**32 - 1),

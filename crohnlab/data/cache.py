@@ -1,9 +1,8 @@
 """Decoded frames on disk, shared by folds and runs."""
 
-import hashlib
 import os
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,14 +14,11 @@ from platformdirs import user_cache_path
 
 from crohnlab.config.schema import DataConfig
 from crohnlab.files.atomic import atomic_file, remove_abandoned
+from crohnlab.files.digests import digest
 from crohnlab.files.images import load_image, map_images
 from crohnlab.progress import progress
 
 DECODER_VERSION = 1  # raise it when `load_image` gives other pixels
-
-
-def digest(parts: Iterable[object]) -> str:
-    return hashlib.sha256("\n".join(map(str, parts)).encode()).hexdigest()[:20]
 
 
 class FrameCache:

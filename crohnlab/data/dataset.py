@@ -11,9 +11,9 @@ from natsort import index_natsorted
 
 from crohnlab.config.schema import DataConfig
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, Classes, infer_classes
-from crohnlab.data.label_versions import SOFT_PREFIX, drop_undecided, label_versions
 from crohnlab.data.layouts import PHASES, Layout, find_table, read_layout
-from crohnlab.data.readings import read_readings
+from crohnlab.data.readers.label_versions import SOFT_PREFIX, drop_undecided, label_versions
+from crohnlab.data.readers.readings import read_readings
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.images import checksum, find_images, map_images
 from crohnlab.files.tables import cell_error, name_key

@@ -9,7 +9,7 @@ import pandas as pd
 from crohnlab.config.schema import DataConfig
 from crohnlab.data.dataset import Dataset
 from crohnlab.data.groups import Groups
-from crohnlab.data.label_versions import SOFT_PREFIX
+from crohnlab.data.readers.label_versions import SOFT_PREFIX
 from crohnlab.errors import UserError, listed
 from crohnlab.files.tables import cell_error, numbers, read_table
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crohnlab.errors import UserError
 from crohnlab.files.database import create_database, transaction
-from crohnlab.files.run_folder import read_versioned
+from crohnlab.files.formats import read_versioned
 
 TABLES = [
     """CREATE TABLE IF NOT EXISTS frames (frame INTEGER PRIMARY KEY, time_s REAL, name TEXT,

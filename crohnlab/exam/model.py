@@ -14,13 +14,15 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
-from crohnlab.data.cache import digest
 from crohnlab.data.similarity import dihedral
 from crohnlab.errors import UserError
-from crohnlab.evaluation.predictions import DecisionRule, unlabelled_table
+from crohnlab.files.digests import digest
+from crohnlab.files.formats import check_format
 from crohnlab.files.images import checksum, load_image, resize_image
-from crohnlab.files.run_folder import FoldFolder, check_format
 from crohnlab.progress import progress
+from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.predictions import unlabelled_table
+from crohnlab.runs.run import FoldFolder
 
 METADATA_KEY = "crohnlab"
 Item = TypeVar("Item")

@@ -10,15 +10,16 @@ import pandas as pd
 from PIL import Image
 
 from crohnlab.data.similarity import SIZE, are_near_duplicates, texture_of
-from crohnlab.evaluation.predictions import DecisionRule, probability_table
 from crohnlab.exam.findings import Finding, merge_findings
 from crohnlab.exam.folder import ExamFolder, Scores
 from crohnlab.files.images import encode_image, resize_image
 from crohnlab.files.tables import write_table
-from crohnlab.reports.document import Block, Figure, Notes, Section, Table
-from crohnlab.reports.html import write_html
-from crohnlab.reports.overlays import overlay
-from crohnlab.reports.plots import drawing
+from crohnlab.reporting.document import Block, Figure, Notes, Section, Table
+from crohnlab.reporting.html import write_html
+from crohnlab.reporting.overlays import overlay
+from crohnlab.reporting.plots import drawing
+from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.predictions import probability_table
 
 IN_GALLERY, IN_TERMINAL, TIMELINE_BINS = 48, 10, 1100
 GALLERY_SIDE = 256

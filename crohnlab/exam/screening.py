@@ -19,8 +19,8 @@ from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, S
 from crohnlab.exam.model import ExportedModel, in_parallel
 from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video
 from crohnlab.files.atomic import write_json
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import encode_image
-from crohnlab.files.run_folder import FORMAT_VERSION
 from crohnlab.progress import progress
 
 log = logging.getLogger(__name__)

@@ -12,8 +12,8 @@ import av
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from crohnlab.data.cache import digest
 from crohnlab.errors import UserError, listed
+from crohnlab.files.digests import digest
 from crohnlab.files.images import checksum, collect_images, image_size, load_image, map_images
 
 MAX_FRAMES = 1_000_000

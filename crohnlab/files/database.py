@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from crohnlab.errors import UserError
-from crohnlab.files.run_folder import FORMAT_VERSION, check_format
+from crohnlab.files.formats import FORMAT_VERSION, check_format
 
 SECONDS_TO_WAIT_FOR_A_WRITER = 30
 

@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.errors import UserError, listed
-from crohnlab.files.run_folder import FORMAT_VERSION
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.gaze import labels as labelling
 from crohnlab.gaze.learning import learning_trends
 from crohnlab.gaze.map_sources import find_maps
+from crohnlab.gaze.metrics import FAST_METRICS
 from crohnlab.gaze.models import (
     GROUP,
     Factors,
@@ -24,7 +25,6 @@ from crohnlab.gaze.models import (
 from crohnlab.gaze.network_answers import grade_networks, scores_by_outcome
 from crohnlab.gaze.scoring import CENTRE, OTHER_GROUP, PEERS, Scores, score_study
 from crohnlab.gaze.study import Study
-from crohnlab.methods import FAST_METRICS
 from crohnlab.stats.significance import holm
 
 

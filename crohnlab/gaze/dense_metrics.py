@@ -6,15 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from crohnlab.gaze.viewing import Viewing
-from crohnlab.stats.maps import is_blank
+from crohnlab.stats.maps import centre_blob, is_blank
 
 EPSILON = 2.2204e-16
-
-
-def centre_blob(shape: tuple[int, int]) -> np.ndarray:
-    """A Gaussian with a quarter of each side as its sigma."""
-    down, across = (np.exp(-0.5 * ((np.arange(n) + 0.5 - n / 2) / (n / 4)) ** 2) for n in shape)
-    return np.outer(down, across).astype(np.float32)
 
 
 def as_distribution(saliency: np.ndarray) -> np.ndarray:

@@ -12,8 +12,8 @@ import yaml
 
 from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_bytes, write_text
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import collect_images, image_size
-from crohnlab.files.run_folder import FORMAT_VERSION
 from crohnlab.files.tables import first_lines, name_key, write_table
 from crohnlab.gaze.detection import Thresholds, detect_fixations
 from crohnlab.gaze.geometry import Display, Size, pixels_per_degree

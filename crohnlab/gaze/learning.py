@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.data.outcomes import accuracy
-from crohnlab.files.map_store import TESTED
 from crohnlab.gaze.models import GROUP, Factors, one_contrast
 from crohnlab.gaze.network_answers import series_outcomes
 from crohnlab.gaze.scoring import Scores, mean_of_defined
+from crohnlab.runs.outcomes import accuracy
+from crohnlab.saliency.map_store import TESTED
 from crohnlab.stats.jackknife import ratio
 
 LEAST_EPOCHS = 3

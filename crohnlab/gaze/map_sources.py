@@ -13,12 +13,12 @@ from crohnlab.data.classes import Classes
 from crohnlab.data.splits import HOLDOUT, read_splits
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import MAX_PIXELS, checksum, is_hidden, load_image, map_images
-from crohnlab.files.map_folder import MEAN, MapFolder
-from crohnlab.files.map_store import TESTED, Epoch, MapStore
-from crohnlab.files.run_folder import RunFolder
 from crohnlab.files.tables import numbers, read_table
 from crohnlab.gaze.study import NameMatcher, Study
-from crohnlab.methods import METHODS
+from crohnlab.runs.run import RunFolder
+from crohnlab.saliency.map_folder import MEAN, MapFolder
+from crohnlab.saliency.map_store import TESTED, Epoch, MapStore
+from crohnlab.saliency.methods import METHODS
 
 
 @dataclass

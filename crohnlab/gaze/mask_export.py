@@ -10,8 +10,8 @@ import pandas as pd
 from crohnlab.data.layouts import SYNTHETIC_MARKER
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_json
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.run_folder import FORMAT_VERSION
 from crohnlab.files.tables import write_table
 from crohnlab.gaze.labels import image_labels, observer_groups
 from crohnlab.gaze.scoring import viewings

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.data.outcomes import in_classes, is_right, outcomes
 from crohnlab.gaze.map_sources import MapSeries
 from crohnlab.gaze.models import mean_score
 from crohnlab.gaze.scoring import Scores, mean_of_defined
+from crohnlab.runs.outcomes import in_classes, is_right, outcomes
 
 
 def series_outcomes(series: MapSeries, labels: pd.Series) -> pd.Series:

@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
-from crohnlab.files.map_store import TESTED
-from crohnlab.gaze.dense_metrics import DenseScorer, centre_blob
+from crohnlab.gaze.dense_metrics import DenseScorer
 from crohnlab.gaze.map_sources import MapSeries
+from crohnlab.gaze.metrics import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
 from crohnlab.gaze.study import Study
 from crohnlab.gaze.viewing import Viewing
-from crohnlab.methods import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
 from crohnlab.progress import progress
+from crohnlab.saliency.map_store import TESTED
 from crohnlab.stats.jackknife import ratio
+from crohnlab.stats.maps import centre_blob
 
 CENTRE, PEERS, OTHER_GROUP = "centre", "peers", "other-group"
 PIXELS_PER_CHUNK = 8_000_000

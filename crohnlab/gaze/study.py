@@ -12,8 +12,8 @@ import pandas as pd
 from crohnlab.config.loading import read_yaml
 from crohnlab.data.layouts import COLUMN_ALIASES, find_table
 from crohnlab.errors import UserError, suggestion
+from crohnlab.files.formats import check_format
 from crohnlab.files.images import IMAGE_SUFFIXES, MAX_PIXELS, collect_images, image_size
-from crohnlab.files.run_folder import check_format
 from crohnlab.files.tables import cell_error, numbers, read_table, require_filled, same_spelling
 
 ALIASES = {

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from crohnlab.config.schema import FamilyConfig, GlimpseConfig
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_bytes
-from crohnlab.files.run_folder import FORMAT_VERSION, check_format
+from crohnlab.files.formats import FORMAT_VERSION, check_format
 from crohnlab.models.depthwise import speed_up_depthwise
 from crohnlab.models.families import FAMILIES
 from crohnlab.models.glimpse import GlimpseAgent

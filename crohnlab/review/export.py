@@ -10,14 +10,14 @@ import pandas as pd
 from PIL import Image
 
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE
-from crohnlab.data.label_versions import label_versions
-from crohnlab.data.readings import CONSENSUS, INDEPENDENT, SELECTOR, parse_readings
+from crohnlab.data.readers.label_versions import label_versions
+from crohnlab.data.readers.readings import CONSENSUS, INDEPENDENT, SELECTOR, parse_readings
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.clinical_scores import SCORES
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_bytes, write_json
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.run_folder import FORMAT_VERSION
 from crohnlab.files.tables import write_table
 from crohnlab.review.session import Review
 from crohnlab.review.store import Reader

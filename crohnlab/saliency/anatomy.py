@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 
 from crohnlab.errors import UserError, listed
-from crohnlab.methods import METHODS
 from crohnlab.models.glimpse import GlimpseAgent
 from crohnlab.models.reactive_bias import attention_layers
+from crohnlab.saliency.methods import METHODS
 
 DEFAULT_METHODS = (
     "glimpses",

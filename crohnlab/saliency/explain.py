@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.evaluation.predictions import probability_table
 from crohnlab.files.images import checksum, write_image
-from crohnlab.files.map_folder import MEAN, MapFolder
-from crohnlab.files.run_folder import RunFolder
-from crohnlab.methods import METHODS
 from crohnlab.models.classifier import imagenet_classifier, load_classifier
 from crohnlab.models.hardware import choose_device, keep_freed_memory
 from crohnlab.progress import progress
-from crohnlab.reports.overlays import contact_sheet, load_overlay, load_tile, overlay, with_glimpses
+from crohnlab.reporting.overlays import contact_sheet, load_tile, overlay, with_glimpses
+from crohnlab.runs.predictions import probability_table
+from crohnlab.runs.run import RunFolder
 from crohnlab.saliency.explainer import Explainer, Explanations
+from crohnlab.saliency.map_folder import MEAN, MapFolder
+from crohnlab.saliency.methods import METHODS
+from crohnlab.saliency.pictures import load_overlay
 from crohnlab.stats.maps import human_like, is_blank, scale_to_one
 
 TIMM_PREFIX = "timm:"

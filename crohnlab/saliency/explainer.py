@@ -15,15 +15,15 @@ from captum.attr import GuidedBackprop, IntegratedGradients, LayerGradCam, Noise
 from torch import Tensor, nn
 
 from crohnlab.data.classes import Classes
-from crohnlab.data.targets import LESION_CODE, PREDICTED_CODE, target_code
 from crohnlab.files.images import batched, load_image, map_images
-from crohnlab.methods import ANY_LESION, PREDICTED
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import fold_batch_norm
 from crohnlab.models.sensor import window_coverage
 from crohnlab.saliency import anatomy
+from crohnlab.saliency.methods import ANY_LESION, PREDICTED
 from crohnlab.saliency.rise import rise
 from crohnlab.saliency.rollout import attention_rollout
+from crohnlab.saliency.targets import LESION_CODE, PREDICTED_CODE, target_code
 
 PIXELS_PER_BATCH = 4 * 320 * 320
 INTEGRATION_STEPS = 32

@@ -16,14 +16,13 @@ from scipy.ndimage import center_of_mass, distance_transform_edt
 from torch import nn
 
 from crohnlab.data.masks import load_mask
-from crohnlab.gaze.dense_metrics import centre_blob
-from crohnlab.methods import ANY_LESION, METHODS, PREDICTED
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import frozen_copy
 from crohnlab.progress import progress
 from crohnlab.saliency.explainer import Explainer, isolated
+from crohnlab.saliency.methods import ANY_LESION, METHODS, PREDICTED
 from crohnlab.stats.jackknife import defined_mean, ratio
-from crohnlab.stats.maps import correlation, human_like, is_blank, resize
+from crohnlab.stats.maps import centre_blob, correlation, human_like, is_blank, resize
 
 RANDOM, CENTRE = "random", "centre"
 SHARES = np.array([0, 0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.75, 1])  # dense where lesions are decided

@@ -9,9 +9,9 @@ import pandas as pd
 
 from crohnlab.data.classes import LESION
 from crohnlab.errors import UserError
-from crohnlab.methods import METHODS
 from crohnlab.saliency.explain import explain_each
 from crohnlab.saliency.explainer import Explainer
+from crohnlab.saliency.methods import METHODS
 from crohnlab.stats.jackknife import defined_mean
 from crohnlab.stats.maps import correlation, human_like
 

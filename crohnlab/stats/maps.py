@@ -56,3 +56,9 @@ def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     a, b = (maps - maps.mean(axis=(-2, -1), keepdims=True, dtype=float) for maps in (first, second))
     norms = np.sqrt((a**2).sum(axis=(-2, -1)) * (b**2).sum(axis=(-2, -1)))
     return (a * b).sum(axis=(-2, -1)) / np.where(is_blank(first) | is_blank(second), np.nan, norms)
+
+
+def centre_blob(shape: tuple[int, int]) -> np.ndarray:
+    """A Gaussian with a quarter of each side as its sigma."""
+    down, across = (np.exp(-0.5 * ((np.arange(n) + 0.5 - n / 2) / (n / 4)) ** 2) for n in shape)
+    return np.outer(down, across).astype(np.float32)

@@ -4,8 +4,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from crohnlab.data.cache import digest
 from crohnlab.errors import UserError
+from crohnlab.files.digests import digest
 from crohnlab.sweeps.grid import Sweep
 from crohnlab.sweeps.snapshot import Resources, snapshot
 

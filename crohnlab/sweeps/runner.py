@@ -16,10 +16,11 @@ from typing import Literal
 from crohnlab.config.schema import Config
 from crohnlab.data.splits import chosen_folds
 from crohnlab.errors import Busy, UserError, listed
-from crohnlab.evaluation.experiment import plan_experiment, refuse_other_data, refuse_other_settings
 from crohnlab.files.atomic import write_json, write_text
-from crohnlab.files.run_folder import FORMAT_VERSION, SWEEP_RECORD, RunFolder, read_versioned
+from crohnlab.files.formats import FORMAT_VERSION, read_versioned
+from crohnlab.runs.run import SWEEP_RECORD, RunFolder
 from crohnlab.sweeps.grid import FOLDS, Job, Sweep
+from crohnlab.training.experiment import plan_experiment, refuse_other_data, refuse_other_settings
 
 log = logging.getLogger(__name__)
 

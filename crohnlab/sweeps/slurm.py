@@ -8,9 +8,9 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from crohnlab.data.cache import digest
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_text
+from crohnlab.files.digests import digest
 from crohnlab.sweeps.grid import Job, Sweep
 from crohnlab.sweeps.snapshot import Resources, snapshot
 

@@ -10,8 +10,8 @@ from scipy import special
 
 from crohnlab.data.classes import CROHN_CLASSES, LESION, NORMAL
 from crohnlab.files.atomic import write_text
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.run_folder import FORMAT_VERSION
 from crohnlab.files.tables import write_table
 from crohnlab.stats.maps import THESIS_SIGMA
 from crohnlab.synthetic.frames import draw_frame, patient_colour

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import CROHN_CLASSES, CROHN_FAMILIES, INCONCLUSIVE, NORMAL
-from crohnlab.data.readings import CONSENSUS, INDEPENDENT, SELECTOR
+from crohnlab.data.readers.readings import CONSENSUS, INDEPENDENT, SELECTOR
 
 LESIONS = CROHN_CLASSES[1:]
 SUBTLE = ("E", "O", "AU")

@@ -11,8 +11,8 @@ from crohnlab.data.classes import CROHN_CLASSES
 from crohnlab.data.layouts import SYNTHETIC_MARKER
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_json
+from crohnlab.files.formats import FORMAT_VERSION, read_versioned
 from crohnlab.files.images import write_image
-from crohnlab.files.run_folder import FORMAT_VERSION, read_versioned
 from crohnlab.files.tables import write_table
 from crohnlab.progress import progress
 from crohnlab.synthetic.frames import draw_frame, patient_colour

@@ -22,8 +22,8 @@ from torch import Tensor
 from crohnlab.config.schema import Config
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
-from crohnlab.files.run_folder import FoldFolder
 from crohnlab.files.tables import write_table
+from crohnlab.runs.run import FoldFolder
 from crohnlab.training.classification import diverged
 from crohnlab.training.convergence import TRAINING_SET_LOSS
 

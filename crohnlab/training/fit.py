@@ -13,10 +13,10 @@ from filelock import FileLock, Timeout
 from crohnlab.config.schema import Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.errors import Busy, listed
-from crohnlab.evaluation.experiment import Experiment, plan_experiment, save_experiment
 from crohnlab.files.atomic import remove_abandoned
-from crohnlab.files.run_folder import RunFolder
-from crohnlab.reports.run import write_run_outputs
+from crohnlab.runs.report import write_run_outputs
+from crohnlab.runs.run import RunFolder
+from crohnlab.training.experiment import Experiment, plan_experiment, save_experiment
 from crohnlab.training.nodes import node_rank
 
 log = logging.getLogger(__name__)

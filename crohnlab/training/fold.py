@@ -18,24 +18,26 @@ from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError
-from crohnlab.evaluation.experiment import Experiment
-from crohnlab.evaluation.predictions import DecisionRule, prediction_table, read_predictions
-from crohnlab.evaluation.summary import summarise
 from crohnlab.files.atomic import write_json
-from crohnlab.files.map_store import TESTED, MapStore
-from crohnlab.files.run_folder import FORMAT_VERSION, FoldFolder
+from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.tables import write_table
 from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
 from crohnlab.models.hardware import choose_device, choose_precision, keep_freed_memory
+from crohnlab.models.inference import probabilities
 from crohnlab.models.reactive_bias import require_transformer
+from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.predictions import prediction_table, read_predictions
+from crohnlab.runs.run import FoldFolder
+from crohnlab.runs.summary import summarise
+from crohnlab.saliency.map_store import TESTED, MapStore
+from crohnlab.tracking.mirror import Mirror
 from crohnlab.training.biased_attention import BiasedAttentionTraining
 from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
 from crohnlab.training.classification import Classification, diverged
 from crohnlab.training.convergence import TrainingSetLoss
 from crohnlab.training.datamodule import FoldDataModule
+from crohnlab.training.experiment import Experiment
 from crohnlab.training.glimpsing import Glimpsing
-from crohnlab.training.inference import probabilities
-from crohnlab.training.mirror import Mirror
 from crohnlab.training.nodes import meeting_place
 from crohnlab.training.progress_bar import FoldProgressBar
 from crohnlab.training.seeding import Stream, derive_seed

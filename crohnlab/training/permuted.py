@@ -5,9 +5,10 @@ import logging
 from crohnlab.config.loading import read_saved_config
 from crohnlab.config.schema import SaliencyConfig
 from crohnlab.config.settings import with_values
-from crohnlab.files.run_folder import FoldFolder, RunFolder, read_versioned
+from crohnlab.files.formats import read_versioned
 from crohnlab.files.tables import numbers, read_table
 from crohnlab.models.classifier import Classifier, load_classifier
+from crohnlab.runs.run import FoldFolder, RunFolder
 from crohnlab.training.fit import fit
 
 log = logging.getLogger(__name__)

@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.config.schema import SaliencyConfig
-from crohnlab.data.outcomes import accuracy, outcomes
-from crohnlab.files.map_store import TESTED, Epoch, MapStore, Snapshot
 from crohnlab.models.classifier import Classifier
-from crohnlab.reports.overlays import load_overlay
+from crohnlab.runs.outcomes import accuracy, outcomes
 from crohnlab.saliency.explainer import Explainer
+from crohnlab.saliency.map_store import TESTED, Epoch, MapStore, Snapshot
+from crohnlab.saliency.pictures import load_overlay
 from crohnlab.stats.maps import is_blank, resize, scale_to_one
-from crohnlab.training.mirror import log_images
+from crohnlab.tracking.mirror import log_images
 
 MOST_LOGGED_FRAMES = 8
 

@@ -1,0 +1,1 @@
+"""Readers' answers: reading them, their agreement, and the label versions they give."""

@@ -1,1 +1,0 @@
-"""Saved predictions to metrics and comparisons."""

@@ -1,0 +1,100 @@
+"""Vallée (2022): reader agreement (table 1.4), and accuracy by label version (1.5 to 3.2)."""
+
+from collections import defaultdict
+from pathlib import Path
+
+from crohnlab.data.layouts import find_table
+from crohnlab.data.readers.agreement import measure_agreement
+from crohnlab.data.readers.readings import read_readings
+from crohnlab.data.readers.report import agreement_blocks
+from crohnlab.papers.workbench import MISSING, Workbench
+from crohnlab.reporting.document import Cell, Rows, Table, count, number, percent
+from crohnlab.runs.comparison import over_seeds
+from crohnlab.runs.metric_tables import INTERVAL_NOTE, TITLES
+from crohnlab.runs.predictions import pool_folds
+from crohnlab.sweeps.report import BINARY_COLUMNS, scored_on_consensus
+
+# Quoted: concordant frames of 3,498, and Fleiss's kappa.
+AGREEMENT = {
+    "lesion or normal": (2961, 0.79),
+    "lesion families": (2604, 0.68),
+    "all classes": (2227, 0.57),
+}
+VERSIONS = ("phase1", "phase2", "phase3", "phase3-multiclass")
+# Quoted: for each version, accuracy, specificity, sensitivity and F1.
+ACCURACY = {
+    "1.5": [
+        (93.58, 94.35, 92.76, 93.33),
+        (93.30, 93.63, 92.79, 91.54),
+        (94.26, 96.19, 91.25, 92.54),
+        (94.58, 97.98, 89.26, 92.78),
+    ],
+    "1.6": [
+        (92.60, 93.54, 91.60, 92.30),
+        (93.93, 95.80, 91.02, 92.14),
+        (94.40, 96.42, 91.25, 92.72),
+        (94.17, 97.93, 88.31, 92.21),
+    ],
+    "1.7": [
+        (92.03, 92.79, 91.23, 91.73),
+        (93.01, 95.80, 88.67, 90.84),
+        (94.35, 95.20, 93.01, 92.78),
+        (94.29, 97.98, 88.53, 92.37),
+    ],
+    "3.1": [
+        (90.90, 91.70, 90.06, 90.56),
+        (91.83, 94.00, 88.45, 89.43),
+        (92.48, 95.24, 88.16, 90.15),
+        (92.07, 96.84, 84.63, 89.29),
+    ],
+    "3.2": [
+        (88.53, 90.67, 86.24, 87.89),
+        (92.37, 93.31, 90.96, 90.49),
+        (93.70, 94.76, 92.09, 92.09),
+        (92.64, 96.95, 86.14, 90.32),
+    ],
+}
+SMALL_AGENT = ["glimpse.stage=1", "glimpse.size=16", "glimpse.copies=2", "glimpse.width=32"]
+
+
+def agreement(bench: Workbench) -> list[Table]:
+    data, codings, by_class = bench.data_config, {}, []
+    if path := Path(data.readings) if data.readings else find_table(bench.data, "readings"):
+        found = measure_agreement(read_readings(path, data.classes, data.negative))
+        codings, by_class = found["codings"], agreement_blocks(found)[1:2]
+    else:
+        bench.notes.append("The data has no readings, so there is no agreement to measure.")
+    rows: Rows = []
+    for name, (concordant, kappa) in AGREEMENT.items():
+        ours: list[Cell] = [MISSING] * 3
+        if one := codings.get(name):
+            share = percent(one["concordant"] / one["items"])
+            ours = [count(one["items"]), share, number(one["fleiss_kappa"])]
+        rows.append([name, *ours, percent(concordant / 3498), number(kappa, ".2f")])
+    header = ["Coding", "Frames", "Concordant, %", "Fleiss kappa"]
+    header += ["Concordant (quoted)", "Kappa (quoted)"]
+    return [Table("", header, rows), *(one for one in by_class if isinstance(one, Table))]
+
+
+def accuracy_by_version(name: str, bench: Workbench) -> list[Table]:
+    small = ["model.name=test_resnet", "data.folds=1", *SMALL_AGENT * name.startswith("3")]
+    seeds = defaultdict(list)
+    for levels, run in bench.train(f"table-{name}", small)[1]:
+        seeds[levels["version"]].append(pool_folds(run))
+    own = {version: over_seeds(some) for version, some in seeds.items()}
+    rows: Rows = []
+    for version, quoted in zip(VERSIONS, ACCURACY[name], strict=True):
+        rows.append([version])
+        for metric, value in zip(BINARY_COLUMNS, quoted, strict=True):
+            ours = percent(own[version]["binary"][metric]) if version in own else MISSING
+            rows[-1] += [ours, number(value, ".2f")]
+    header = [text for one in BINARY_COLUMNS for text in (TITLES[one], f"{TITLES[one]} (quoted)")]
+    notes = [
+        INTERVAL_NOTE,
+        "The thesis drew its folds frame by frame, which scores higher than groups.",
+    ]
+    bench.notes += [*notes, *(note for one in own.values() for note in one["notes"])]
+    tables = [Table("", ["Labels", *header], rows)]
+    if on_consensus := scored_on_consensus(seeds, "Labels"):
+        tables.append(on_consensus[1])
+    return tables

@@ -1,0 +1,87 @@
+"""What a table is made from: the data, and sweeps that are trained when it asks for them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from crohnlab.config.schema import DataConfig
+from crohnlab.data.dataset import LacksLabels, read_dataset
+from crohnlab.data.layouts import Layout, read_layout
+from crohnlab.errors import UserError, listed
+from crohnlab.runs.run import RunFolder
+from crohnlab.sweeps.grid import Job, Sweep, load_sweep
+from crohnlab.sweeps.runner import describe, job_state
+
+MISSING = "not available"
+SMALL = [
+    "data.size=32",
+    "data.n_folds=2",
+    "model.pretrained=false",
+    "optim.lr=5e-3",
+    "trainer.max_epochs=3",
+]
+
+
+@dataclass
+class Workbench:
+    data: Path
+    runs: Path
+    run_jobs: Callable[[Sweep, Sequence[Job]], None]  # here, or on a cluster
+    small: bool = False
+    overrides: Sequence[str] = ()
+    gaze: Path | None = None
+    generic: Path | None = None
+    notes: list[str] = field(default_factory=list)
+    synthetic: bool = False
+    trained: list[Path] = field(default_factory=list)
+
+    @cached_property
+    def data_config(self) -> DataConfig:
+        recipe = load_sweep("table-1.5", [f"data.root={self.data}", *self.overrides])
+        return recipe.jobs[0].config.data
+
+    @cached_property
+    def layout(self) -> Layout:
+        return read_layout(self.data_config)
+
+    def train(
+        self, recipe: str, small: Sequence[str], settings: Sequence[str] = ()
+    ) -> tuple[Path, list[tuple[dict[str, str], RunFolder]]]:
+        """The sweep's folder, and the levels and folder of each run that the data allows.
+
+        `small` is what the small setting changes in this recipe, beyond `SMALL`.
+        """
+        name = self.data.resolve().name + "-small" * self.small
+        given = [f"data.root={self.data}", f"out={self.runs / name / recipe}", *settings]
+        sweep = load_sweep(recipe, [*given, *([*SMALL, *small] * self.small), *self.overrides])
+        lacking: dict[str, str | None] = {}
+        jobs = []
+        for job in sweep.jobs:
+            key = repr((job.config.data.labels, job.config.data.task, job.config.mask_use))
+            if key not in lacking:
+                lacking[key] = self._lacks(job)
+            if lacking[key] is None:
+                jobs.append(job)
+        self.notes += filter(None, lacking.values())
+        if jobs:
+            self.run_jobs(sweep, jobs)
+            self.trained.append(sweep.out)
+        if failed := [describe(job) for job in jobs if job_state(job) != "done"]:
+            raise UserError(
+                f"{len(failed):,} runs in {sweep.out} did not finish: {listed(failed, 3)}. See "
+                "failure*.txt in their folders, and run this again."
+            )
+        runs = {job.folder: (job.levels, RunFolder(Path(job.config.out))) for job in jobs}
+        self.synthetic |= any(run.read_record()["synthetic"] for _, run in runs.values())
+        return sweep.out, list(runs.values())
+
+    def _lacks(self, job: Job) -> str | None:
+        """What the data does not have for this run. Data that is faulty raises instead."""
+        try:
+            frames = read_dataset(job.config.data).frames
+        except LacksLabels:
+            return f"The data has no {job.config.data.labels} labels, which come from readings."
+        if job.config.mask_use == "required" and not ("mask" in frames and frames["mask"].any()):
+            return "The data has no masks."
+        return None

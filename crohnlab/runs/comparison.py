@@ -1,0 +1,156 @@
+"""Paired comparison of two models, or of two recipes over several seeds."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.data.groups import join_groups
+from crohnlab.errors import UserError
+from crohnlab.runs.predictions import Predictions
+from crohnlab.runs.run import RunFolder
+from crohnlab.runs.summary import resample_binary, resample_classes
+from crohnlab.stats.jackknife import Resampled, estimate, paired_difference
+from crohnlab.stats.roc import delong_test
+from crohnlab.stats.significance import holm, mcnemar
+
+COMPARED = {
+    "binary": ("accuracy", "sensitivity", "specificity", "f1", "auroc", "balanced_accuracy"),
+    "multiclass": ("accuracy", "balanced_accuracy"),
+}
+ONE_SEED_NOTE = (
+    "With one seed a side, this compares two fitted models, not two recipes: it leaves out the "
+    "luck of training. To compare recipes, give several seeds of each."
+)
+
+
+def expand_seeds(paths: Sequence[Path]) -> list[Path]:
+    """A folder of runs, such as a sweep's folder for one recipe, stands for all of them."""
+    found = []
+    for path in paths:
+        is_parent = path.is_dir() and not RunFolder(path).exists()
+        runs = (
+            [child for child in sorted(path.iterdir()) if RunFolder(child).exists()]
+            if is_parent
+            else []
+        )
+        found += runs or [path]
+    if len({path.resolve() for path in found}) < len(found):
+        raise UserError("The same run is given twice as a seed. Give each run once.")
+    return found
+
+
+def align(models: Sequence[Predictions]) -> tuple[list[Predictions], list[str]]:
+    """The models on their common frames, in one order, with one truth and one set of groups."""
+    notes = []
+    common = _on_common_frames(models)
+    if any("consensus" in model.table for model in models) and _disagreement(common):
+        common = _on_common_frames([model.against_consensus() for model in models])
+        notes.append("The runs learned different label versions, so the consensus scores them all.")
+    if conflict := _disagreement(common):
+        raise UserError(f"{conflict} A paired comparison needs the same labels on both sides.")
+    if (most := max(len(model.table) for model in models)) > len(common[0].table):
+        notes.append(f"Only the {len(common[0].table):,} of {most:,} frames that all have count.")
+    groups = common[0].table["group"].to_numpy()
+    for model in common[1:]:
+        groups = join_groups(groups, pd.factorize(model.table["group"])[0])
+    return [replace(model, table=model.table.assign(group=groups)) for model in common], notes
+
+
+def _on_common_frames(models: Sequence[Predictions]) -> list[Predictions]:
+    names = [pd.Index(model.table["image"]) for model in models]
+    common = reduce(pd.Index.intersection, names).sort_values()
+    if common.empty:
+        raise UserError(
+            f"{models[0].source} and {models[-1].source} have no image in common. A paired "
+            "comparison needs the same frames, under the same names."
+        )
+    return [model.take(own.get_indexer(common)) for model, own in zip(models, names, strict=True)]
+
+
+def _same_classes(models: Sequence[Predictions]) -> bool:
+    return len({frozenset(model.classes.names) for model in models}) == 1
+
+
+def _disagreement(models: Sequence[Predictions]) -> str | None:
+    first = models[0]
+    if not _same_classes(models) and not all(model.classes.negative for model in models):
+        return "The models have different classes, and no normal class to regroup them by."
+    for other in models[1:]:
+        labels = [model.table["label"].to_numpy() for model in (first, other)]
+        differs = (
+            labels[0] != labels[1] if _same_classes(models) else first.positive != other.positive
+        )
+        if differs.any():
+            row = differs.argmax()
+            return (
+                f"{first.table['image'].iloc[row]} is {labels[0][row]} in {first.source} and "
+                f"{labels[1][row]} in {other.source}."
+            )
+    return None
+
+
+def resample_tasks(models: Sequence[Predictions]) -> list[dict[str, dict[str, Resampled]]]:
+    """For each aligned model, the metrics of the tasks that all of them share."""
+    binary = all(model.classes.negative for model in models)
+    multiclass = _same_classes(models) and (len(models[0].classes.names) > 2 or not binary)
+    return [
+        ({"binary": resample_binary(model)} if binary else {})
+        | ({"multiclass": resample_classes(model)[0]} if multiclass else {})
+        for model in models
+    ]
+
+
+def over_seeds(seeds: Sequence[Predictions]) -> dict[str, Any]:
+    """Mean metrics, with intervals that cover both the groups and the luck of training."""
+    models, notes = align(seeds)
+    tasks = resample_tasks(models)
+    first = models[0]
+    summary = {
+        "n": len(first.table),
+        "groups": first.table["group"].nunique(),
+        "seeds": len(models),
+        "prevalence": first.positive.mean() if first.classes.negative else None,
+        "binary": None,
+        "multiclass": None,
+        "notes": list(dict.fromkeys([*first.notes, *notes])),
+    }
+    return summary | {
+        task: {name: estimate(*(seed[task][name] for seed in tasks)) for name in metrics}
+        for task, metrics in tasks[0].items()
+    }
+
+
+def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> dict[str, Any]:
+    """First less second. Holm's correction goes over all the differences given."""
+    models, notes = align([*first, *second])
+    tasks = resample_tasks(models)
+    result: dict[str, Any] = {"n": len(models[0].table), "seeds": [len(first), len(second)]}
+    differences = []
+    for task in tasks[0]:
+        result[task] = {}
+        for name in COMPARED[task]:
+            values = [model[task][name] for model in tasks]
+            result[task][name] = paired_difference(values[: len(first)], values[len(first) :])
+            differences.append(result[task][name])
+    for difference, p in zip(differences, holm([d["p"] for d in differences]), strict=True):
+        difference["p_holm"] = p
+    result |= {"mcnemar": None, "delong": None}
+    if len(models) == 2 and models[0].independent:
+        result |= _tests_for_independent_frames(models[0], models[1], binary="binary" in result)
+    if min(len(first), len(second)) == 1:
+        notes.append(ONE_SEED_NOTE)
+    return result | {"notes": notes}
+
+
+def _tests_for_independent_frames(a: Predictions, b: Predictions, binary: bool) -> dict[str, Any]:
+    def right(model: Predictions) -> np.ndarray:
+        top = model.probabilities.argmax(axis=1)
+        return model.flagged == model.positive if binary else top == model.truth
+
+    delong = delong_test(a.positive, a.scores, b.scores) if binary else None
+    return {"mcnemar": mcnemar(right(a), right(b)), "delong": delong}

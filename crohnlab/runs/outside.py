@@ -1,0 +1,165 @@
+"""Validation on data from elsewhere: its labels in the model's classes, less any overlap."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.config.loading import read_saved_config
+from crohnlab.config.schema import DataConfig
+from crohnlab.data import similarity
+from crohnlab.data.classes import LESION, Classes, crohn_name, spelling_key
+from crohnlab.data.dataset import Dataset, read_dataset
+from crohnlab.data.groups import describe_basis, find_groups, thumbnails
+from crohnlab.data.layouts import Layout, read_layout
+from crohnlab.data.splits import HOLDOUT, read_splits
+from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.runs import validation_choices
+from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.predictions import SYNTHETIC_NOTE, Predictions
+from crohnlab.runs.run import RunFolder
+
+SKIP = "skip"
+
+
+@dataclass
+class OutsideData:
+    run: RunFolder
+    dataset: Dataset
+    overlap: dict[str, list[str] | None]  # the images left out, by cause; None if unchecked
+    notes: list[str]
+
+    def predictions(self, probabilities: np.ndarray) -> Predictions:
+        """Under the run's own decision rule, which nothing here can move."""
+        record, classes = self.run.read_record(), self.dataset.classes
+        rule = DecisionRule.of(read_saved_config(self.run.config))
+        decisions = None
+        if len(classes.names) < len(record["classes"]):  # the outside labels are lesion or normal
+            negative = record["classes"].index(classes.negative)
+            decisions, normal = rule.flags(probabilities, negative), probabilities[:, negative]
+            probabilities = np.column_stack([normal, 1 - normal])
+        source, frames = self.dataset.layout.source, self.dataset.frames
+        return Predictions(
+            source, frames, probabilities, classes, rule, tuple(self.notes), decisions
+        )
+
+    def frozen_operating_point(self, tested: Predictions, wanted: float | None) -> Any:
+        """At the median of the thresholds that the run's folds chose on their own validation."""
+        validation = validation_choices.read_validation(self.run, tested.classes.negative)
+        if not validation:
+            return None
+        wanted = wanted or read_saved_config(self.run.config).evaluation.sensitivity
+        threshold = float(
+            np.median([*validation_choices.fold_thresholds(validation, wanted).values()])
+        )
+        return {
+            "wanted_sensitivity": wanted,
+            "thresholds": {"median": threshold},
+            "binary": validation_choices.operating_point(tested, threshold),
+        }
+
+
+def prepare_outside(run: RunFolder, source: Path, mapping: Mapping[str, str]) -> OutsideData:
+    record, own = run.read_record(), read_saved_config(run.config).data
+    where = {"manifest" if source.is_file() else "root": str(source)}
+    data = DataConfig(cache_dir=own.cache_dir, cache_gb=own.cache_gb, **where)  # type: ignore[arg-type]
+    layout = read_layout(data)
+    classes, skipped = _map_labels(
+        layout, Classes(tuple(record["classes"]), record["negative"]), mapping
+    )
+    dataset = read_dataset(
+        replace(data, classes=list(classes.names), negative=classes.negative), layout
+    )
+    dataset.refuse_repeats()
+    dataset.attach_files()
+    groups = find_groups(dataset, data)
+    dataset.frames["group"] = groups.names
+    overlap = find_overlap(run, dataset.frames)
+    left_out = {image for images in overlap.values() for image in images or ()}
+    dataset.frames = dataset.frames[~dataset.frames["image"].isin(left_out)]
+    if dataset.frames.empty:
+        causes = listed(cause for cause, images in overlap.items() if images)
+        raise UserError(
+            f"Every frame of {source} overlaps the training data of {run.path} ({causes}). Use "
+            "other data; or, if equal ids name different patients, rename them."
+        )
+    counts = {"skipped by --map": skipped, **dataset.excluded}
+    counts |= {
+        f"{cause} in the training data": len(images or ()) for cause, images in overlap.items()
+    }
+    notes = [describe_basis(groups.basis)]
+    notes += [f"Left out, {reason}: {frames:,}." for reason, frames in counts.items() if frames]
+    if overlap["near-duplicate"] is None:
+        notes.append("The training frames have moved, so near-duplicates of them were not sought.")
+    if layout.is_synthetic or record["synthetic"]:
+        notes.append(SYNTHETIC_NOTE)
+    return OutsideData(run, dataset, overlap, notes)
+
+
+def _map_labels(layout: Layout, model: Classes, mapping: Mapping[str, str]) -> tuple[Classes, int]:
+    """Rewrite the layout's labels. Gives the classes to score in, and the rows skipped."""
+    table = layout.table
+    if "label" not in table:
+        raise UserError(f"{layout.source} has no label column. Add one, or use `predict`.")
+    labels = [label for label in table["label"].unique() if label]
+    targets = {spelling_key(theirs): ours for theirs, ours in mapping.items()}
+    for theirs in mapping:
+        if spelling_key(theirs) not in map(spelling_key, labels):
+            raise UserError(
+                f"--map: {layout.source} has no '{theirs}'. {suggestion(theirs, labels)}"
+            )
+
+    def translate(label: str) -> str | None:
+        label = targets.get(spelling_key(label), label)
+        if found := model.find(label):
+            return found
+        if model.negative and (
+            label.lower() == LESION or (LESION in model.names and crohn_name(label))
+        ):
+            return (
+                LESION
+                if len(model.names) > 2
+                else model.names[1 - model.names.index(model.negative)]
+            )
+        return SKIP if label.lower() == SKIP else None
+
+    found = {label: translate(label) for label in labels}
+    if unknown := [label for label, name in found.items() if name is None]:
+        raise UserError(
+            f"{layout.source} has labels that the model lacks: {listed(unknown, 20)}. Map each, as "
+            f"in --map '{unknown[0]}={model.names[-1]}', to one of: "
+            f"{listed(dict.fromkeys([*model.names, *[LESION] * bool(model.negative), SKIP]), 20)}."
+        )
+    table["label"] = table["label"].map(found).fillna("")
+    layout.table = table[table["label"] != SKIP].copy()
+    if LESION in found.values() and LESION not in model.names:
+        layout.table["label"] = model.regroup(layout.table["label"])
+        model = model.binary()
+    return model, len(table) - len(layout.table)
+
+
+def find_overlap(run: RunFolder, frames: pd.DataFrame) -> dict[str, list[str] | None]:
+    own, trained = read_saved_config(run.config).data, read_splits(run.splits)
+    trained = trained[trained["fold"] != HOLDOUT]
+    overlap: dict[str, list[str] | None] = {}
+    for column, cause in (
+        ("checksum", "same file"),
+        ("patient", "same patient"),
+        ("video", "same video"),
+    ):
+        known = set(trained.get(column, pd.Series(dtype=str)).str.casefold()) - {""}
+        shared = frames[column].str.casefold().isin(known) if column in frames else []
+        overlap[cause] = frames["image"][shared].tolist()
+    try:
+        trained.attrs["path"] = run.splits
+        trained["path"] = read_layout(own).locate(trained)
+    except UserError:
+        return overlap | {"near-duplicate": None}
+    both = pd.concat([trained[["path", "checksum"]], frames[["path", "checksum"]]])
+    links = similarity.near_duplicates(similarity.similar_pairs(thumbnails(both, own)))
+    across = links[(links["a"] < len(trained)) & (links["b"] >= len(trained))]
+    near = set(frames["image"].iloc[across["b"] - len(trained)]) - set(overlap["same file"] or ())
+    return overlap | {"near-duplicate": sorted(near)}

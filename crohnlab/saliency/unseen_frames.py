@@ -1,0 +1,65 @@
+"""Frames that a run's networks did not learn from, to check their maps on."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.config.loading import read_saved_config
+from crohnlab.data.classes import Classes
+from crohnlab.data.layouts import read_layout
+from crohnlab.data.splits import HOLDOUT, read_splits
+from crohnlab.errors import UserError
+from crohnlab.files.images import checksum, collect_images, map_images
+from crohnlab.runs.outside import find_overlap, prepare_outside
+from crohnlab.runs.run import RunFolder
+
+
+def own_frames(run: RunFolder, fold: int) -> pd.DataFrame:
+    """One fold's test frames, or the holdout, with their files."""
+    splits = read_splits(run.splits)
+    frames = splits[splits["fold"] == fold]
+    frames.attrs["path"] = run.splits
+    layout = read_layout(read_saved_config(run.config).data)
+    masks = layout.locate(frames, "mask") if "mask" in frames else ""
+    return frames.assign(path=layout.locate(frames), mask_path=masks)
+
+
+def frames_no_fold_saw(
+    run: RunFolder, data: Path | None, images: list[Path] | None
+) -> tuple[pd.DataFrame, list[str]]:
+    """Outside data, unlabelled images, or else the holdout; and notes on what was left out."""
+    if data:
+        outside = prepare_outside(run, data, {})
+        return outside.dataset.frames, outside.notes
+    if not images:
+        if (frames := own_frames(run, HOLDOUT)).empty:
+            raise UserError(
+                f"Every frame of {run.path} was in some fold's training set, and a network's map "
+                "of a frame that it learned is no test. Give other frames with --data or "
+                "--images, or train with data.holdout=0.1."
+            )
+        return frames, []
+    found = collect_images(images)
+    paths = list(found.values())
+    frames = pd.DataFrame(
+        {
+            "image": list(found),
+            "path": map(str, paths),
+            "checksum": list(map_images(checksum, paths)),
+        }
+    )
+    seen = {name for names in find_overlap(run, frames).values() for name in names or ()}
+    if len(seen) == len(frames):
+        raise UserError(f"{run.path} was trained on all of these images. Give others.")
+    notes = ["These images have no labels or groups: they count as predicted, and as independent."]
+    notes += [f"Left out, in the training data: {len(seen):,}."] * bool(seen)
+    return frames[~frames["image"].isin(seen)].assign(label="", group=frames["image"]), notes
+
+
+def balanced_sample(frames: pd.DataFrame, count: int, classes: Classes) -> pd.DataFrame:
+    """A fixed sample with as many normal frames as lesions, as far as they last."""
+    shuffled = frames.iloc[np.random.default_rng(0).permutation(len(frames))]
+    kinds = shuffled["label"] == classes.negative if classes.negative else shuffled["label"]
+    turn = shuffled.groupby(kinds.to_numpy()).cumcount().to_numpy()
+    return shuffled.iloc[np.argsort(turn, kind="stable")[:count]].sort_index()

@@ -1,0 +1,1 @@
+"""All of Weights & Biases, which only mirrors the run folder."""

@@ -1,0 +1,53 @@
+"""The W&B workspace, as code. Each key here is one that `fit` or an analysis logs."""
+
+from typing import Any
+
+from crohnlab.saliency.methods import METHODS
+from crohnlab.tracking.wandb_runs import import_wandb
+
+TEST_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auroc")
+CURVES = ("train_loss", "val_loss", "train_accuracy", "val_accuracy")
+AGENT = ("reward", "baseline_error", "policy_spread", "zoom")
+GAZE = ("nss", "cc")
+TABLES = ("table/table1", "stability/table1", "sanity/table1", "complexity/table1")
+
+
+def workspace(entity: str, project: str) -> Any:
+    import_wandb()
+    from wandb_workspaces import workspaces
+    from wandb_workspaces.reports import v2 as panels
+
+    def over_epochs(key: str) -> Any:
+        return panels.LinePlot(title=key, x="epoch", y=[key])
+
+    def by_version(key: str) -> Any:
+        grouping: dict[str, Any] = {"groupby_aggfunc": "mean", "groupby_rangefunc": "minmax"}
+        return panels.BarPlot(
+            title=key, metrics=[key], groupby=panels.Config("version"), **grouping
+        )
+
+    def table(key: str) -> Any:
+        return panels.WeavePanelSummaryTable(table_name=key)
+
+    sections = {
+        "Label versions": [by_version(f"test/binary/{name}") for name in TEST_METRICS],
+        "Fold curves": [*map(over_epochs, CURVES), table("test/confusion")],
+        "Maps over the epochs (with wandb.images=true)": [
+            panels.MediaBrowser(media_keys=[f"maps/{method}"]) for method in METHODS
+        ],
+        "The glimpse agent": [*map(over_epochs, AGENT)],
+        "Agreement with gaze": [
+            *(panels.BarPlot(title=name.upper(), metrics=[f"gaze/{name}"]) for name in GAZE),
+            table("gaze/table1"),
+        ],
+        "Analyses": [*map(table, TABLES)],
+    }
+    return workspaces.Workspace(
+        entity=entity,
+        project=project,
+        name="crohnlab",
+        sections=[
+            workspaces.Section(name=name, panels=some, is_open=True)
+            for name, some in sections.items()
+        ],
+    )
