@@ -15,14 +15,14 @@ import pandas as pd
 from crohnlab import api
 from crohnlab.files.images import load_image
 from crohnlab.review.session import CONTEXT
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.saliency.unseen_frames import own_frames
 from crohnlab.synthetic.video import as_exported, write_video
 
 BUDGETS = (5, 10, 20, 40, None)
 
 
-def one_fold(run: RunFolder, fold: int, scratch: Path) -> list[dict[str, float]]:
+def one_fold(run: Run, fold: int, scratch: Path) -> list[dict[str, float]]:
     frames = own_frames(run, fold)
     lesion = (frames["label"] != "N").to_numpy()
     runs = np.cumsum(lesion & ~np.append(False, lesion[:-1])) * lesion
@@ -51,7 +51,7 @@ def one_fold(run: RunFolder, fold: int, scratch: Path) -> list[dict[str, float]]
 
 
 if __name__ == "__main__":
-    run = RunFolder(Path(sys.argv[1]))
+    run = Run(Path(sys.argv[1]))
     with tempfile.TemporaryDirectory() as scratch:
         rows = [
             row for one in run.finished_folds() for row in one_fold(run, one.number, Path(scratch))

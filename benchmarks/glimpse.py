@@ -9,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from measure import best_time, python, report, report_ratio
 
+from crohnlab.allocator import keep_freed_memory
 from crohnlab.config.schema import GlimpseConfig
 from crohnlab.models import glimpse
 from crohnlab.models.classifier import Classifier, ModelSpec
-from crohnlab.models.hardware import has_native_bf16, keep_freed_memory
+from crohnlab.models.hardware import has_native_bf16
 from crohnlab.models.sensor import cut_glimpses
 from crohnlab.training.glimpsing import reinforce
 

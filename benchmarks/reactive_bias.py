@@ -4,8 +4,9 @@ import torch
 import torch.nn.functional as F
 from measure import best_time, report
 
+from crohnlab.allocator import keep_freed_memory
 from crohnlab.models.classifier import Classifier, ModelSpec
-from crohnlab.models.hardware import has_native_bf16, keep_freed_memory
+from crohnlab.models.hardware import has_native_bf16
 from crohnlab.models.reactive_bias import key_masks, start_reacting
 
 FRAMES = 32

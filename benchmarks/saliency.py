@@ -14,9 +14,9 @@ import torch
 from captum import attr
 from measure import best_time, crohnlab, python, report, report_ratio
 
+from crohnlab.allocator import keep_freed_memory
 from crohnlab.files.images import find_images, load_image
 from crohnlab.models.classifier import Classifier, ModelSpec
-from crohnlab.models.hardware import keep_freed_memory
 from crohnlab.saliency.explainer import Explainer
 
 NAME, SIZE, FRAMES, BATCH = "resnet34.tv_in1k", 320, 16, 8

@@ -56,7 +56,8 @@ def model_alone(path: str) -> list[float]:
     import timm
     import torch
 
-    from crohnlab.exam.model import ExportedModel, in_parallel
+    from crohnlab.exam.model import ExportedModel
+    from crohnlab.files.parallel import in_parallel
 
     model = ExportedModel(Path(path))
     network, size = timm.create_model(model.card.network, num_classes=7).eval(), model.card.size

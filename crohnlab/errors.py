@@ -24,3 +24,9 @@ def suggestion(typed: str, choices: Iterable[str]) -> str:
     if closest := get_close_matches(typed.lower(), by_lower_case, n=1):
         return f"Did you mean '{by_lower_case[closest[0]]}'?"
     return f"Choose from: {listed(by_lower_case.values(), most=20)}."
+
+
+def check_range(name: str, value: object, low: float, high: float) -> None:
+    """Refuse a setting or option that is given and lies outside `low` to `high`."""
+    if value is not None and not (isinstance(value, int | float) and low <= value <= high):
+        raise UserError(f"{name} is {value}. Give a number from {low:,.10g} to {high:,.10g}.")

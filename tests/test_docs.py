@@ -12,7 +12,7 @@ from crohnlab.config.loading import load_recipe
 from crohnlab.config.schema import Config
 from crohnlab.config.settings import flatten
 from crohnlab.exam.folder import ExamFolder
-from crohnlab.files.atomic import to_json
+from crohnlab.files.plain import to_json
 from crohnlab.review.session import Review
 
 ROOT = Path(__file__).parents[1]

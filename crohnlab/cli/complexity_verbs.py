@@ -3,9 +3,9 @@
 from argparse import Namespace
 from pathlib import Path
 
-from crohnlab.cli.verbs import Result, Verbs, refuse_overwriting
-from crohnlab.config.checks import check_range
-from crohnlab.errors import UserError
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs, refuse_overwriting
+from crohnlab.errors import UserError, check_range
 from crohnlab.reporting.document import Notes, Rows, Section, Table, number
 
 
@@ -55,11 +55,11 @@ def register(verbs: Verbs) -> None:
 def measure(arguments: Namespace) -> Result:
     """Complexity measures of each trained fold, beside its generalization gap."""
     from crohnlab.complexity.measure_runs import measure_folder
-    from crohnlab.files.tables import write_table
+    from crohnlab.files.sheets import write_csv
     from crohnlab.tracking.wandb_runs import log_analysis
 
     table, notes = measure_folder(arguments.folder, arguments.adjust)
-    write_table(out := arguments.out or arguments.folder / "complexity.csv", table)
+    write_csv(out := arguments.out or arguments.folder / "complexity.csv", table)
     figures = table.loc[:, "train_error":]
     rows: Rows = [
         [

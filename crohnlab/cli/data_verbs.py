@@ -1,16 +1,11 @@
 """Verbs about data and labels, before any training."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from crohnlab.cli.verbs import Result, Verbs, add_config, refuse_overwriting
-from crohnlab.config.checks import check_range
-from crohnlab.errors import UserError
-from crohnlab.reporting.document import Notes, Rows, Table, count
-
-if TYPE_CHECKING:
-    from crohnlab.data.readers.readings import Readings
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs, add_config, refuse_overwriting
+from crohnlab.errors import UserError, check_range
 
 
 def register(verbs: Verbs) -> None:
@@ -20,19 +15,6 @@ def register(verbs: Verbs) -> None:
         "--out", type=Path, metavar="SPLITS.csv", help="write the splits, and a report beside them"
     )
     parser.add_argument("--tables-only", action="store_true", help="open no image")
-
-    parser = verbs.add("agreement", agreement)
-    _add_readings(parser)
-    parser.add_argument("--out", type=Path, metavar="FILE.csv", help="write the discordant frames")
-
-    parser = verbs.add("labels", labels)
-    _add_readings(parser)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
-    parser.add_argument(
-        "--keep-inconclusive",
-        action="store_true",
-        help="keep a frame in the versions that label it",
-    )
 
     parser = verbs.add("synthesize", synthesize)
     parser.add_argument("folder", type=Path, metavar="DIR")
@@ -53,20 +35,6 @@ def register(verbs: Verbs) -> None:
     )
 
 
-def _add_readings(parser: ArgumentParser) -> None:
-    parser.add_argument("readings", type=Path, metavar="READINGS.csv")
-    parser.add_argument("--classes", nargs="+", metavar="CLASS", help="from least to most severe")
-    parser.add_argument("--negative", metavar="LABEL", help="the normal class")
-
-
-def _read(arguments: Namespace) -> "Readings":
-    from crohnlab.data.readers.readings import read_readings
-
-    if arguments.out:
-        refuse_overwriting(arguments.out, arguments.readings)
-    return read_readings(arguments.readings, arguments.classes, arguments.negative)
-
-
 def audit(arguments: Namespace) -> Result:
     """Check the data and its folds for leaks, with no training."""
     from crohnlab.config.loading import load_recipe, resolve
@@ -75,64 +43,22 @@ def audit(arguments: Namespace) -> Result:
 
     from crohnlab.data.audit import audit
     from crohnlab.data.audit_report import audit_blocks, write_audit_report
-    from crohnlab.files.tables import write_table
-    from crohnlab.runs.run import RunFolder
+    from crohnlab.files.sheets import write_csv
+    from crohnlab.runs.run import Run
 
     out = arguments.out
-    if out and RunFolder(out.parent).exists() and out.name == RunFolder(out.parent).splits.name:
+    if out and Run(out.parent).exists() and out.name == Run(out.parent).splits_file.name:
         raise UserError(f"{out} holds the folds that a run was trained on. Choose another --out.")
     found = audit(config.data, arguments.tables_only)
     blocks, written = audit_blocks(found), []
     if out:
         written = [out, out.with_name(f"{out.stem}.html")]
         refuse_overwriting(out, found.dataset.layout.source)
-        write_table(out, found.splits)
+        write_csv(out, found.splits)
         write_audit_report(written[1], found)
     elif found.findings["near_duplicates"] and found.findings["near_duplicates"]["pairs"]:
         blocks.append("Add --out SPLITS.csv to see the closest pairs as pictures.")
     return Result(found.findings, blocks, written)
-
-
-def agreement(arguments: Namespace) -> Result:
-    """How well readers agree: Fleiss and Cohen kappas, and the discordant frames."""
-    from crohnlab.data.readers.agreement import discordant_frames, measure_agreement
-    from crohnlab.data.readers.report import agreement_blocks
-    from crohnlab.files.tables import write_table
-
-    readings = _read(arguments)
-    found = measure_agreement(readings)
-    if arguments.out:
-        write_table(arguments.out, discordant_frames(readings).reset_index())
-    return Result(found, agreement_blocks(found), [arguments.out] if arguments.out else [])
-
-
-def labels(arguments: Namespace) -> Result:
-    """Turn readings into one label per frame and annotation phase."""
-    from crohnlab.data.layouts import PHASES
-    from crohnlab.data.readers.label_versions import drop_undecided, label_versions
-    from crohnlab.files.tables import write_table
-
-    readings = _read(arguments)
-    versions = label_versions(readings)
-    phases = [phase for phase in PHASES if phase in versions]
-    versions, excluded = drop_undecided(versions, [] if arguments.keep_inconclusive else phases)
-    write_table(arguments.out, versions.reset_index())
-    counts = {phase: versions[phase].value_counts().to_dict() for phase in phases}
-    rows: Rows = [
-        [name, *(count(counts[phase].get(name, 0)) for phase in phases)]
-        for name in readings.classes.names
-    ]
-    notes = [f"Left out, {reason}: {frames:,}." for reason, frames in excluded.items()]
-    if readings.assisted:
-        notes.append(f"{readings.assisted:,} model-assisted readings do not count.")
-    data = {
-        "items": len(versions),
-        "versions": counts,
-        "excluded": excluded,
-        "assisted_left_out": readings.assisted,
-    }
-    table = Table(f"{len(versions):,} frames", ["Class", *phases], rows)
-    return Result(data, [table, Notes(notes)], [arguments.out])
 
 
 def synthesize(arguments: Namespace) -> Result:

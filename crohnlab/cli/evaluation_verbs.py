@@ -5,11 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from crohnlab.cli.verbs import Result, Verbs, key_values
-from crohnlab.config.checks import check_range
-from crohnlab.errors import UserError
-from crohnlab.reporting.document import Section
-from crohnlab.runs.run import SWEEP_RECORD, RunFolder
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs, key_values
+from crohnlab.errors import UserError, check_range
+from crohnlab.runs.run import Run
 
 if TYPE_CHECKING:
     from crohnlab.runs.predictions import Predictions
@@ -42,9 +41,6 @@ def register(verbs: Verbs) -> None:
     parser.add_argument(
         "--sensitivity", type=float, help="of the operating point chosen on validation"
     )
-
-    parser = verbs.add("report", report)
-    parser.add_argument("folder", type=Path, metavar="RUN_OR_SWEEP")
 
 
 def evaluate(arguments: Namespace) -> Result:
@@ -113,7 +109,7 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
             "--data takes one run folder, and keeps its normal class and decision rule frozen. "
             "Remove --threshold, --top-class, --negative and any further run."
         )
-    run = RunFolder(arguments.models[0])
+    run = Run(arguments.models[0])
     outside = prepare_outside(run, arguments.data, key_values("--map", arguments.map))
 
     from crohnlab.runs.ensemble import ensemble_probabilities
@@ -122,18 +118,3 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
     tested = outside.predictions(ensemble_probabilities(run, paths))
     point = outside.frozen_operating_point(tested, arguments.sensitivity)
     return [tested], summarise(tested) | {"overlap": outside.overlap, "operating_point": point}
-
-
-def report(arguments: Namespace) -> Result:
-    """One self-contained HTML file for a run or a sweep."""
-    from crohnlab.reporting.html import write_html
-    from crohnlab.runs.report import write_run_outputs
-    from crohnlab.sweeps.report import read_sweep, sweep_tables
-
-    run = RunFolder(arguments.folder)
-    if (run.path / SWEEP_RECORD).exists():
-        _, tables = sweep_tables(read_sweep(run.path))
-        write_html(run.report, run.path.resolve().name, [Section("Results", [*tables])])
-    else:
-        write_run_outputs(run)
-    return Result({"report": run.report}, written=[run.report])

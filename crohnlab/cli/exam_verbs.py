@@ -4,7 +4,8 @@ from argparse import Namespace
 from pathlib import Path
 
 from crohnlab import api
-from crohnlab.cli.verbs import Result, Verbs
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Rows, Table, percent
 
@@ -66,7 +67,7 @@ def cecdai(arguments: Namespace) -> Result:
 
 
 def _score(name: str, path: Path) -> Result:
-    from crohnlab.config.loading import read_yaml
+    from crohnlab.config.yaml_text import read_yaml
     from crohnlab.exam.clinical_scores import SCORES
     from crohnlab.reporting.document import Notes
 

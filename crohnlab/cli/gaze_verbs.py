@@ -3,12 +3,12 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from crohnlab.cli.verbs import Result, Verbs, key_values, refuse_overwriting
-from crohnlab.config.checks import check_range
-from crohnlab.errors import UserError, listed
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs, key_values, refuse_overwriting
+from crohnlab.errors import UserError, check_range, listed
 from crohnlab.gaze.metrics import GAZE_METRICS
 from crohnlab.reporting.document import Notes, Table, count, number, percent
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 
 TRACKERS = ("eyetribe", "eyelink", "dataviewer", "tobii", "gazepoint", "table")
 WANTED_POWER = 0.8
@@ -158,7 +158,7 @@ def import_files(arguments: Namespace) -> Result:
 
 def score(arguments: Namespace) -> Result:
     """Score maps against each observer's gaze on each image."""
-    from crohnlab.files.tables import write_table
+    from crohnlab.files.sheets import write_csv
     from crohnlab.gaze.account import account_notes
     from crohnlab.gaze.labels import image_labels, observer_groups
     from crohnlab.gaze.map_sources import find_maps
@@ -175,7 +175,7 @@ def score(arguments: Namespace) -> Result:
         study, find_maps(arguments.maps, study), groups, image_labels(study), arguments.metrics
     )
     table, account, metrics = scores.table(), scores.account(study), list(scores.of_series)
-    write_table(arguments.out, table.round(6))
+    write_csv(arguments.out, table.round(6))
     means = table.groupby(["source", "group"], sort=False)[metrics].mean().reset_index()
     rows = [[source, group, *map(number, values)] for source, group, *values in means.to_numpy()]
     data = {"synthetic": study.synthetic, "means": means.to_dict("records"), **account}
@@ -190,7 +190,7 @@ def score(arguments: Namespace) -> Result:
 def analyze(arguments: Namespace) -> Result:
     """Does the network look where experts look, and more so as it learns?"""
     from crohnlab.files.atomic import write_json
-    from crohnlab.files.tables import write_table
+    from crohnlab.files.sheets import write_csv
     from crohnlab.gaze.analysis import Question, analyse, choose_factors
     from crohnlab.gaze.map_sources import has_stored_maps
     from crohnlab.gaze.report import agreement_table, gaze_sections
@@ -200,7 +200,7 @@ def analyze(arguments: Namespace) -> Result:
     from crohnlab.tracking.wandb_runs import log_analysis
 
     study, out = read_study(arguments.study), arguments.out
-    if RunFolder(out).exists():
+    if Run(out).exists():
         raise UserError(
             f"--out would replace the report of the run in {out}. Choose another folder."
         )
@@ -214,11 +214,7 @@ def analyze(arguments: Namespace) -> Result:
     choose_factors(study, question)  # a fault in the study is reported before any map is made
     sources: list[Path] = []
     for source in arguments.maps:
-        if (
-            RunFolder(source).exists()
-            and study.stimuli
-            and not has_stored_maps(RunFolder(source), study)
-        ):
+        if Run(source).exists() and study.stimuli and not has_stored_maps(Run(source), study):
             from crohnlab.saliency.explain import load_explainers, write_explanations
             from crohnlab.saliency.map_folder import MapFolder
 
@@ -230,7 +226,7 @@ def analyze(arguments: Namespace) -> Result:
         sources.append(source)
     analysis = analyse(study, sources, question)
     sections = gaze_sections(analysis)
-    write_table(out / "scores.csv", analysis.scores.table().round(6))
+    write_csv(out / "scores.csv", analysis.scores.table().round(6))
     write_json(out / "analysis.json", analysis.results)
     write_tables(
         out / "tables",

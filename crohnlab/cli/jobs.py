@@ -4,9 +4,8 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from crohnlab.cli.verbs import Result
-from crohnlab.config.checks import check_range
-from crohnlab.errors import UserError, listed
+from crohnlab.api.result import Result
+from crohnlab.errors import UserError, check_range, listed
 
 if TYPE_CHECKING:
     from crohnlab.sweeps.grid import Job, Sweep

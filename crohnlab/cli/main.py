@@ -2,11 +2,13 @@
 
 import argparse
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 
 from crohnlab import __version__
+from crohnlab.allocator import keep_freed_memory
 from crohnlab.cli import (
     complexity_verbs,
     data_verbs,
@@ -14,6 +16,8 @@ from crohnlab.cli import (
     exam_verbs,
     gaze_verbs,
     mixed_verbs,
+    reader_verbs,
+    report_verbs,
     review_verbs,
     saliency_verbs,
     sweep_verbs,
@@ -22,7 +26,7 @@ from crohnlab.cli import (
 )
 from crohnlab.cli.verbs import Verbs
 from crohnlab.errors import UserError
-from crohnlab.files.atomic import to_json
+from crohnlab.files.plain import to_json
 
 EXTRAS = {
     **dict.fromkeys(("av", "onnxruntime", "onnx", "onnxscript"), "exam"),
@@ -42,7 +46,9 @@ def build_parser() -> argparse.ArgumentParser:
     for module in (
         training_verbs,
         evaluation_verbs,
+        report_verbs,
         data_verbs,
+        reader_verbs,
         sweep_verbs,
         table_verbs,
         saliency_verbs,
@@ -72,6 +78,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("crohnlab")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    if getattr(arguments, "runs_network", False):
+        keep_freed_memory()
     try:
         with redirect_stdout(sys.stderr):  # libraries print, and stdout is for the result alone
             result = arguments.run(arguments)
@@ -90,7 +98,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to continue.", file=sys.stderr)
         return 130
-    print(to_json(result.data) if arguments.json else result.text(), flush=True)
+    except MemoryError:
+        return _fail("The machine ran out of memory. Use a smaller input, or allow more memory.")
+    try:
+        print(to_json(result) if arguments.json else result, flush=True)
+    except BrokenPipeError:  # as Python's manual advises, for `crohnlab ... | head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     if result.then:
         with suppress(KeyboardInterrupt):
             result.then()

@@ -3,7 +3,8 @@
 from argparse import Namespace
 from pathlib import Path
 
-from crohnlab.cli.verbs import Result, Verbs
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs
 
 
 def register(verbs: Verbs) -> None:

@@ -5,7 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from crohnlab.cli.verbs import Result, Verbs
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes, Table
 

@@ -3,13 +3,13 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from crohnlab.cli.verbs import Result, Verbs
-from crohnlab.config.checks import check_methods, check_range
-from crohnlab.errors import UserError
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs
+from crohnlab.errors import UserError, check_range
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.reporting.document import Notes, Section
-from crohnlab.runs.run import RunFolder
-from crohnlab.saliency.methods import METHODS, PREDICTED
+from crohnlab.runs.run import Run
+from crohnlab.saliency.methods import METHODS, PREDICTED, check_methods
 
 
 def register(verbs: Verbs) -> None:
@@ -88,7 +88,7 @@ def stability(arguments: Namespace) -> Result:
     from crohnlab.saliency.unseen_frames import balanced_sample, frames_no_fold_saw
     from crohnlab.tracking.wandb_runs import log_analysis
 
-    methods, run = _methods(arguments), RunFolder(arguments.folder)
+    methods, run = _methods(arguments), Run(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
     run.finished_folds()
     frames, notes = frames_no_fold_saw(run, arguments.data, arguments.images)
@@ -120,9 +120,9 @@ def sanity(arguments: Namespace) -> Result:
     from crohnlab.saliency.unseen_frames import own_frames
     from crohnlab.tracking.wandb_runs import log_analysis
 
-    methods, run = _methods(arguments), RunFolder(arguments.folder)
+    methods, run = _methods(arguments), Run(arguments.folder)
     check_range("--frames", arguments.frames, 1, 1e6)
-    fold, negative = run.chosen_folds(arguments.fold)[0], run.read_record()["negative"]
+    fold, negative = run.chosen_folds(arguments.fold)[0], run.record.negative
     frames = own_frames(run, fold.number)
     frames = (
         frames[frames["label"] != negative].sample(frac=1, random_state=0).head(arguments.frames)
@@ -133,12 +133,11 @@ def sanity(arguments: Namespace) -> Result:
         )
 
     from crohnlab.models.classifier import load_classifier
-    from crohnlab.models.hardware import choose_device, keep_freed_memory
+    from crohnlab.models.hardware import choose_device
     from crohnlab.saliency.explainer import Explainer
     from crohnlab.saliency.sanity import check_sanity
     from crohnlab.training.permuted import permuted_control
 
-    keep_freed_memory()
     network = load_classifier(fold.model).to(choose_device())
     methods = Explainer(network, negative, methods).methods  # refused before any training
     notes = [
@@ -165,7 +164,7 @@ def sanity(arguments: Namespace) -> Result:
     return Result(data, [table], [*write_tables(run.path / "sanity", [table]), page])
 
 
-def _synthetic(run: RunFolder) -> list[str]:
+def _synthetic(run: Run) -> list[str]:
     from crohnlab.runs.predictions import SYNTHETIC_NOTE
 
-    return [SYNTHETIC_NOTE] if run.read_record()["synthetic"] else []
+    return [SYNTHETIC_NOTE] if run.record.synthetic else []

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from crohnlab import __version__
+from crohnlab.api.result import Result
 from crohnlab.cli.jobs import add_resources, read_resources, submit, train_here
-from crohnlab.cli.verbs import Result, Verbs, add_config
+from crohnlab.cli.verbs import Verbs, add_config
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Table
 

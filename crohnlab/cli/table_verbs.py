@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from crohnlab.api.result import Result
 from crohnlab.cli.jobs import add_resources, submit, train_here
-from crohnlab.cli.verbs import Result, Verbs, add_overrides
+from crohnlab.cli.verbs import Verbs, add_overrides
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Table
+from crohnlab.saliency.methods import METHODS
 
 if TYPE_CHECKING:
     from crohnlab.sweeps.grid import Job, Sweep
@@ -90,7 +92,7 @@ def dashboard(arguments: Namespace) -> Result:
 
     if not arguments.dry_run:  # this verb is itself the request to go online
         os.environ.setdefault("WANDB_MODE", "online")
-    view = workspace(arguments.entity, arguments.project)
+    view = workspace(arguments.entity, arguments.project, METHODS)
     sections = {section.name: len(section.panels) for section in view.sections}
     listing = Table("Workspace", ["Section", "Panels"], [[k, str(n)] for k, n in sections.items()])
     try:

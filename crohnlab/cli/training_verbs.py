@@ -4,7 +4,8 @@ from argparse import BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from crohnlab import api
-from crohnlab.cli.verbs import Result, Verbs, add_config
+from crohnlab.api.result import Result
+from crohnlab.cli.verbs import Verbs, add_config
 
 
 def register(verbs: Verbs) -> None:
@@ -35,10 +36,10 @@ def fit(arguments: Namespace) -> Result:
 
 def predict(arguments: Namespace) -> Result:
     """Class probabilities for any images, from a run's folds or an exported file."""
-    from crohnlab.files.tables import write_table
+    from crohnlab.files.sheets import write_csv
 
     table = api.predict(arguments.model, arguments.images, arguments.fold, arguments.dihedral)
-    write_table(arguments.out, table)
+    write_csv(arguments.out, table)
     counts = table["predicted"].value_counts().to_dict()
     summary = ", ".join(f"{frames:,} {name}" for name, frames in counts.items())
     data = {"n": len(table), "predicted": counts, "out": arguments.out}

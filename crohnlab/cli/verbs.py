@@ -1,37 +1,39 @@
 """What every verb shares."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from crohnlab.api.result import Result
 from crohnlab.errors import UserError
-from crohnlab.reporting.document import Block
 
 
-@dataclass
-class Result:
-    data: Any  # what --json prints
-    blocks: Sequence[Block] = ()
-    written: Sequence[Path] = ()
-    status: int = 0
-    then: Callable[[], None] | None = None  # what goes on after the result is printed
+class _KeepEveryValue(Action):
+    """argparse would keep only the last value of a repeated option."""
 
-    def text(self) -> str:
-        from crohnlab.reporting.text import as_text
-
-        paths = "\n".join(f"Wrote {path}" for path in self.written)
-        return "\n\n".join(filter(None, [as_text(self.blocks), paths]))
+    def __call__(
+        self, parser: ArgumentParser, namespace: Namespace, values: Any, option: str | None = None
+    ) -> None:
+        given = vars(namespace).setdefault("_given", set())
+        if option and self.dest in given:
+            if self.nargs not in ("+", "*"):
+                raise ArgumentError(self, "takes one value, and is given twice")
+            values = [*getattr(namespace, self.dest), *values]
+        given.add(self.dest)
+        setattr(namespace, self.dest, values)
 
 
 class Verbs:
+    """The verbs of the command, or of a family such as `gaze`."""
+
     def __init__(self, parser: ArgumentParser) -> None:
         self._parsers = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
 
     def add(self, name: str, run: Callable[[Namespace], Result]) -> ArgumentParser:
         """The function's docstring is the verb's help."""
         parser = self._parsers.add_parser(name, help=run.__doc__, description=run.__doc__)
+        parser.register("action", None, _KeepEveryValue)
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
         parser.set_defaults(run=run)
         return parser
@@ -51,7 +53,28 @@ def add_overrides(parser: ArgumentParser) -> None:
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="such as data.root=PATH")
 
 
-def refuse_overwriting(out: Path, *inputs: Path) -> None:
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace a file that this verb did not write"
+    )
+
+
+def add_network_options(parser: ArgumentParser) -> None:
+    """For a verb that loads a run's networks."""
+    parser.add_argument("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+    parser.add_argument(
+        "--trust-code", action="store_true", help="import the classes that the run's config names"
+    )
+    parser.set_defaults(runs_network=True)
+
+
+def options_of(arguments: Namespace) -> dict[str, Any]:
+    """What the user typed, for a function of `api` whose parameters have the options' names."""
+    internal = ("run", "json", "runs_network", "_given")
+    return {name: value for name, value in vars(arguments).items() if name not in internal}
+
+
+def refuse_overwriting(out: Path, *inputs: Path) -> None:  # TRANSITIONAL: use own_outputs
     if out.resolve() in [path.resolve() for path in inputs]:
         raise UserError(f"--out would overwrite the input {out}. Choose another name.")
 

@@ -9,7 +9,7 @@ from torchvision import datasets
 
 from crohnlab.errors import UserError
 from crohnlab.files.images import write_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.progress import progress
 
 
@@ -37,7 +37,5 @@ def fetch(name: str, out: Path, limit: int | None) -> int:
             image, label = source[index]
             write_image(out / (path := f"images/{fold}-{index:06d}.png"), np.asarray(image))
             rows.append((path, label, fold, len(rows)))
-    write_table(
-        out / "manifest.csv", pd.DataFrame(rows, columns=["image", "label", "fold", "group"])
-    )
+    write_csv(out / "manifest.csv", pd.DataFrame(rows, columns=["image", "label", "fold", "group"]))
     return len(rows)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,36 +11,35 @@ import pandas as pd
 import torch
 
 from crohnlab.complexity.measures import measure
-from crohnlab.config.loading import read_saved_config
-from crohnlab.data.cache import FrameCache
 from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_json
 from crohnlab.files.formats import FORMAT_VERSION, read_versioned
+from crohnlab.files.images import load_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.models.classifier import load_classifier
-from crohnlab.models.hardware import choose_device, keep_freed_memory
+from crohnlab.models.hardware import choose_device
 from crohnlab.progress import progress
+from crohnlab.runs.fold_folder import FoldFolder
+from crohnlab.runs.frames import with_files
 from crohnlab.runs.predictions import read_predictions
-from crohnlab.runs.run import SWEEP_RECORD, FoldFolder, RunFolder
-from crohnlab.training.experiment import plan_experiment
+from crohnlab.runs.run import Run
+from crohnlab.runs.sweep_record import is_sweep, members_or_run
 
 MAX_TRAINING_BYTES = 8 * 2**30
 
 
 def measure_folder(folder: Path, adjust: bool) -> tuple[pd.DataFrame, list[str]]:
     """A row for each converged fold, and notes. A fold is measured once, and its result kept."""
-    keep_freed_memory()
-    is_sweep = (folder / SWEEP_RECORD).exists()
-    runs = read_versioned(folder / SWEEP_RECORD)["runs"] if is_sweep else {".": {}}
     rows, notes = [], []
     left_out: dict[str, list[str]] = {"Not finished": [], "Never converged": []}
-    for name, levels in progress(runs.items(), "Measuring"):
-        run = RunFolder(folder / name)
-        if is_sweep and not run.metrics.exists():
+    for member in progress(members_or_run(folder), "Measuring"):
+        name, levels, run = member.name, member.levels, member.run
+        if is_sweep(folder) and not run.metrics.exists():
             left_out["Not finished"].append(name)
             continue
         for fold in run.finished_folds():
-            if read_versioned(fold.done).get("converged") is False:
+            if fold.outcome().converged is False:
                 left_out["Never converged"].append(f"{name}/{fold.path.name}")
                 continue
             if not fold.complexity.exists():
@@ -74,18 +74,17 @@ def size_adjusted(values: dict[str, float], m: int) -> dict[str, float]:
     }
 
 
-def _measure_fold(run: RunFolder, fold: FoldFolder) -> dict[str, Any]:
-    config = read_saved_config(run.config)
-    config.out = str(run.path)
-    experiment = plan_experiment(config, quiet=True)  # which refuses data that has changed since
-    rows = fold_rows(experiment.splits, fold.number, config.data).train
+def _measure_fold(run: Run, fold: FoldFolder) -> dict[str, Any]:
+    config = run.config
+    rows = fold_rows(run.splits, fold.number, config.data).train
     if len(rows) * config.data.size**2 * 3 > MAX_TRAINING_BYTES:
         raise UserError(
             f"The training frames of {run.path} are over the limit of 8 GB for measuring."
         )
-    cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
-    frames = torch.from_numpy(np.stack([cache[row] for row in rows]))
-    labels = torch.from_numpy(experiment.dataset.targets()[rows].argmax(axis=1))
+    training = with_files(run, run.splits.iloc[rows])
+    decode = partial(load_image, size=config.data.size)
+    frames = torch.from_numpy(np.stack([*in_parallel(decode, map(Path, training["path"]))]))
+    labels = torch.from_numpy(pd.Index(run.classes.names).get_indexer(training["label"]))
     initial = load_classifier(fold.initial) if fold.initial.exists() else None
     found = measure(load_classifier(fold.model).to(choose_device()), initial, frames, labels)
     tested = read_predictions(fold.predictions, respell=False)

@@ -10,13 +10,8 @@ import pandas as pd
 
 from crohnlab.complexity.rank_statistics import AxisPairs, codes_of, kendall
 from crohnlab.errors import UserError, listed
-from crohnlab.files.tables import (
-    is_mostly_numbers,
-    numbers,
-    read_table,
-    require_filled,
-    same_spelling,
-)
+from crohnlab.files.sheets import is_mostly_numbers, same_spelling
+from crohnlab.files.tables import numbers, read_table, require_filled
 
 NOT_MEASURES = (
     *("gap", "train_error", "test_error", "train_acc", "test_acc", "cross_entropy", "epochs"),

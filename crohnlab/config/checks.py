@@ -1,24 +1,13 @@
 """What the types alone cannot check, before any work starts."""
 
-from collections.abc import Iterable
 from operator import attrgetter
-from typing import Any
 
+from crohnlab.config.data_settings import check_data_settings
 from crohnlab.config.schema import FAMILY_KINDS, Config
-from crohnlab.errors import UserError, suggestion
-from crohnlab.saliency.methods import METHODS
+from crohnlab.errors import UserError, check_range, suggestion
 
 RANGES = {
     "seed": (0, 2**32 - 1),
-    "data.split_seed": (0, 2**32 - 1),
-    "data.n_folds": (2, 1000),
-    "data.validation": (0, 0.4),
-    "data.holdout": (0, 0.5),
-    "data.size": (16, 4096),
-    "data.start_size": (16, 4096),
-    "data.batch_size": (2, 65536),
-    "data.workers": (0, 256),
-    "data.cache_gb": (0, 1e6),
     "augment.colour": (0, 1),
     "model.dropout": (0, 0.99),
     "glimpse.steps": (1, 64),
@@ -36,7 +25,6 @@ RANGES = {
     "family.depth": (1, 16),
     "family.width": (1, 4096),
     "family.segmentation": (0, 0.99),
-    "data.train_size": (2, 1e9),
     "optim.stop_loss": (1e-9, 100),
     "optim.lr": (1e-12, 1e38),
     "optim.weight_decay": (0, 1e3),
@@ -62,34 +50,15 @@ CHOICES = {
 }
 
 
-def check_range(name: str, value: Any, low: float, high: float) -> None:
-    if value is not None and not (isinstance(value, int | float) and low <= value <= high):
-        raise UserError(f"{name} is {value}. Give a number from {low:,.10g} to {high:,.10g}.")
-
-
-def check_methods(methods: Iterable[str]) -> None:
-    for method in methods:
-        if method not in METHODS:
-            raise UserError(f"'{method}' is not a saliency method. {suggestion(method, METHODS)}")
-
-
 def check_config(config: Config) -> None:
     for key, (low, high) in RANGES.items():
         check_range(key, attrgetter(key)(config), low, high)
     for key, choices in CHOICES.items():
         if (value := attrgetter(key)(config)) not in choices:
             raise UserError(f"{key} cannot be '{value}'. {suggestion(value, choices)}")
-    check_methods(config.saliency.methods or ())
     _check_model(config)
     data = config.data
-    if data.root is None and data.manifest is None:
-        raise UserError("No data was given. Add data.root=FOLDER to the command.")
-    for fold in data.folds or ():
-        # Official folds come from the data, which has not been read yet.
-        if fold < 1 or (data.split == "grouped" and fold > data.n_folds):
-            raise UserError(
-                f"data.folds: fold {fold} does not exist. Folds go from 1 to {data.n_folds}."
-            )
+    check_data_settings(data)
     if config.optim.patience and not data.validation:
         raise UserError(
             "optim.patience stops on validation results, but data.validation is 0. "

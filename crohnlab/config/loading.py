@@ -8,39 +8,12 @@ from typing import Any
 import yaml
 
 from crohnlab.config.checks import check_config
+from crohnlab.config.data_settings import KEYS_BELOW_ROOT
 from crohnlab.config.schema import PATH_KEYS, Config
-from crohnlab.config.settings import flatten, is_list, typed_value, with_values
+from crohnlab.config.settings import flatten, takes_yaml, typed_values, with_values
+from crohnlab.config.yaml_text import parse_yaml, read_yaml
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_text
-
-MAX_CONFIG_BYTES = 2**20
-
-
-class _TextLoader(yaml.BaseLoader):
-    """Keeps every scalar as text, and refuses a key that is given twice."""
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        if repeated := [key for key in keys if keys.count(key) > 1]:
-            raise yaml.MarkedYAMLError(None, None, f"'{repeated[0]}' is set twice", node.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def parse_yaml(text: str | bytes, source: object) -> Any:
-    try:
-        return yaml.load(text, _TextLoader)
-    except yaml.YAMLError as error:
-        raise UserError(f"{source} is not valid YAML: {' '.join(str(error).split())}") from error
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    """A YAML mapping, with every value as text."""
-    if path.stat().st_size > MAX_CONFIG_BYTES:
-        raise UserError(f"{path} is over the limit of 1 MB for settings. Check the path.")
-    content = parse_yaml(path.read_bytes(), path) or {}
-    if not isinstance(content, dict):
-        raise UserError(f"{path} holds no settings. Write them as `key: value` lines.")
-    return content
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -79,12 +52,11 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         if not equals:
             raise UserError(f"'{override}' is not a setting. Write key=value, as in data.size=160.")
         is_axis = key.startswith("sweep.")
-        is_yaml = is_axis or (is_list(key) and text.startswith("["))
-        value = parse_yaml(text, override) if is_yaml else text
+        value = parse_yaml(text, override) if is_axis or takes_yaml(key, text) else text
         if is_axis:
             sweep[key.removeprefix("sweep.")] = value
         else:
-            values[key] = typed_value(key, value, "Command line")
+            values |= typed_values({key: value}, "Command line")
             sweep.pop(key, None)  # a value that the user typed pins its axis
     values.setdefault("out", f"runs/{path.stem}")
     sweep = {axis: levels for axis, levels in sweep.items() if levels != "null"}
@@ -107,7 +79,7 @@ def _read_with_parents(
     axes = content.pop("sweep", None) or {}
     if not isinstance(axes, dict):
         raise UserError(f"{path}: `sweep` must map keys to lists, as in `seed: [0, 1, 2]`.")
-    values |= {key: typed_value(key, text, str(path)) for key, text in flatten(content).items()}
+    values |= typed_values(content, str(path))
     return values, sweep | axes
 
 
@@ -120,10 +92,15 @@ def resolve(config: Config) -> Config:
 def absolute_paths(config: Config) -> Config:
     flat = flatten(config)
     paths = {key: Path(flat[key]).expanduser() for key in PATH_KEYS if flat[key] is not None}
-    for key in ("data.manifest", "data.readings", "data.masks"):
-        if key in paths and "data.root" in paths and not paths[key].exists():
+    for key in KEYS_BELOW_ROOT:
+        if key in paths and "data.root" in paths and not _is_here(paths[key]):
             paths[key] = paths["data.root"] / paths[key]
     return with_values(config, {key: str(path.absolute()) for key, path in paths.items()})
+
+
+def _is_here(path: Path) -> bool:
+    """A workbook's path may end in `#WORKSHEET`."""
+    return path.exists() or Path(str(path).rpartition("#")[0] or path).exists()
 
 
 def load_config(name: str, overrides: Sequence[str] = ()) -> Config:

@@ -1,34 +1,19 @@
-"""Every setting of an experiment, with its default. docs/configuration.md explains them."""
+"""Every setting of an experiment, with its default. docs/training.md explains them."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from crohnlab.config.data_settings import DATA_PATH_KEYS, DataConfig
+
+Arguments = dict[str, Any]
+
 
 @dataclass
-class DataConfig:
-    root: str | None = None
-    manifest: str | None = None
-    readings: str | None = None
-    masks: str | None = None
-    labels: str = "label"
-    keep_inconclusive: bool = False
-    permute_labels: bool = False
-    classes: list[str] | None = None
-    negative: str | None = None
-    task: Literal["multiclass", "binary"] = "multiclass"
-    split: Literal["grouped", "official"] = "grouped"
-    split_seed: int = 0
-    n_folds: int = 5
-    folds: list[int] | None = None
-    validation: float = 0.1
-    holdout: float = 0.0
-    train_size: int | None = None
-    size: int = 224
-    start_size: int | None = None
-    batch_size: int = 32
-    workers: int | None = None
-    cache_dir: str | None = None
-    cache_gb: float = 20.0
+class UserClass:
+    """A class of the user's, named as LightningCLI names one. With no path, none is given."""
+
+    class_path: str | None = None
+    init_args: Arguments = field(default_factory=dict)
 
 
 @dataclass
@@ -180,11 +165,7 @@ class Config:
 FAMILY_KINDS = ("nin", "vgg-unet")
 PATH_KEYS = (
     "out",
-    "data.root",
-    "data.manifest",
-    "data.readings",
-    "data.masks",
-    "data.cache_dir",
+    *DATA_PATH_KEYS,
     "saliency.images",
 )
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data import similarity
-from crohnlab.data.dataset import Dataset, read_dataset
+from crohnlab.data.frame_set import FrameSet, read_frame_set
 from crohnlab.data.groups import find_groups, thumbnails
 from crohnlab.data.leakage import check_folds, describe_leaks
 from crohnlab.data.splits import make_splits
@@ -18,14 +18,14 @@ LISTED_PAIRS = 1000
 
 @dataclass
 class Audit:
-    dataset: Dataset
+    dataset: FrameSet
     splits: pd.DataFrame
     findings: dict[str, Any]
 
 
 def audit(data: DataConfig, tables_only: bool = False) -> Audit:
     """Without the images, or with `tables_only`, the pixel checks are skipped and reported so."""
-    dataset = read_dataset(data)
+    dataset = read_frame_set(data)
     pairs = None
     if not tables_only and dataset.layout.has_most_files(dataset.frames):
         dataset.attach_files()

@@ -12,10 +12,11 @@ import pandas as pd
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.files.atomic import atomic_file, remove_abandoned
 from crohnlab.files.digests import digest
-from crohnlab.files.images import load_image, map_images
+from crohnlab.files.images import load_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.progress import progress
 
 DECODER_VERSION = 1  # raise it when `load_image` gives other pixels
@@ -59,7 +60,7 @@ class FrameCache:
         _evict_oldest(folder, keep_bytes=limit - room)
         # Checkpoints matter more than the cache, and often share its disk.
         capacity = min(room, shutil.disk_usage(folder).free // 2) // self._frame_bytes
-        decoded = map_images(partial(load_image, size=self.size), self.paths)
+        decoded = in_parallel(partial(load_image, size=self.size), self.paths)
         with atomic_file(self._file) as file:
             os.fchmod(file.fileno(), 0o600)
             for index, pixels in enumerate(progress(decoded, "Decoding frames", len(self))):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from crohnlab.errors import UserError
-from crohnlab.files.tables import read_text
+from crohnlab.files.sheets import read_text
 
 TEST_FOLD, TRAINING_FOLD = "1", "2"
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data import similarity
 from crohnlab.data.cache import FrameCache
-from crohnlab.data.dataset import Dataset
+from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.layouts import ID_COLUMNS
 from crohnlab.errors import UserError
-from crohnlab.files.tables import cell_error, same_spelling
+from crohnlab.files.sheets import same_spelling
+from crohnlab.files.tables import cell_error
 
 BLOCKS = 20
 BLOCK_LENGTHS = (0.5, 1.75)  # relative to the mean
@@ -56,7 +57,7 @@ def thumbnails(frames: pd.DataFrame, data: DataConfig) -> FrameCache:
     return FrameCache(frames, similarity.SIZE, data)
 
 
-def find_groups(dataset: Dataset, data: DataConfig, pairs: pd.DataFrame | None = None) -> Groups:
+def find_groups(dataset: FrameSet, data: DataConfig, pairs: pd.DataFrame | None = None) -> Groups:
     """`pairs` saves comparing the frames again, if the caller already has."""
     frames = dataset.frames
     copies = pd.factorize(frames["checksum" if "checksum" in frames else "image"])[0]

@@ -9,7 +9,7 @@ from typing import Literal
 
 import pandas as pd
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.cub import read_cub
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images, find_images, is_hidden

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from crohnlab.config.schema import Config
-from crohnlab.data.dataset import Dataset
+from crohnlab.data.frame_set import FrameSet
 from crohnlab.errors import UserError
 from crohnlab.files.images import image_size, load_image
 from crohnlab.stats.maps import resize, scale_to_one
@@ -24,7 +24,7 @@ def load_mask(path: Path, size: int) -> np.ndarray:
     return (255 * scale_to_one(resize(pixels, (size, size)))).round().astype(np.uint8)
 
 
-def load_masks(dataset: Dataset, config: Config) -> np.ndarray | None:
+def load_masks(dataset: FrameSet, config: Config) -> np.ndarray | None:
     """uint8 (frames, size, size), all zero for a frame with no mask; None if none is used."""
     frames, use = dataset.frames, config.mask_use
     size = config.data.size if config.family.segmentation else KEPT_SIZE

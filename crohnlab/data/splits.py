@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.schema import DataConfig
-from crohnlab.data.dataset import Dataset
+from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.groups import Groups
 from crohnlab.data.readers.label_versions import SOFT_PREFIX
 from crohnlab.errors import UserError, listed
@@ -50,7 +50,7 @@ def deal(
     return parts[group_codes]
 
 
-def make_splits(dataset: Dataset, groups: Groups, data: DataConfig) -> pd.DataFrame:
+def make_splits(dataset: FrameSet, groups: Groups, data: DataConfig) -> pd.DataFrame:
     """The run's `splits.csv`: each frame's fold, group, and the folds that validate on it."""
     frames = dataset.frames
     names, strata = groups.names, frames["stratum"].to_numpy()
@@ -95,7 +95,7 @@ def make_splits(dataset: Dataset, groups: Groups, data: DataConfig) -> pd.DataFr
     return pd.DataFrame(first | dict(rest_of_manifest.items())).reset_index(drop=True)
 
 
-def official_folds(dataset: Dataset) -> np.ndarray:
+def official_folds(dataset: FrameSet) -> np.ndarray:
     """The data's own folds, numbered from 1 even where the table counts from 0."""
     frames = dataset.frames
     if "fold" not in frames:

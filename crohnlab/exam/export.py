@@ -17,19 +17,20 @@ import onnx
 import pandas as pd
 import torch
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.data.layouts import read_layout
-from crohnlab.data.splits import fold_rows, read_splits
+from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.exportable import Exportable
 from crohnlab.exam.field_of_view import find_field_of_view
-from crohnlab.exam.model import METADATA_KEY, ExportedModel, ModelCard, in_parallel, weights_digest
-from crohnlab.files.atomic import to_json, write_bytes
+from crohnlab.exam.model import METADATA_KEY, ExportedModel, ModelCard, weights_digest
+from crohnlab.files.atomic import write_bytes
 from crohnlab.files.formats import FORMAT_VERSION
-from crohnlab.files.images import load_image, map_images
+from crohnlab.files.images import load_image
+from crohnlab.files.parallel import in_parallel
+from crohnlab.files.plain import to_json
 from crohnlab.models.classifier import Classifier, load_classifier
 from crohnlab.models.inference import probabilities
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 
 log = logging.getLogger(__name__)
 
@@ -41,11 +42,9 @@ ALLOWED_LOSS = {"accuracy": 0.01, "sensitivity": 0.02, "class_accuracy": 0.02}
 QUANTISED = ["Conv", "Relu", "Clip", "Add", "MaxPool"]
 
 
-def export(
-    run: RunFolder, out: Path, fold: int | None = None, int8: bool = False
-) -> dict[str, Any]:
+def export(run: Run, out: Path, fold: int | None = None, int8: bool = False) -> dict[str, Any]:
     """The file's card, and under `check` how it compares with the checkpoints."""
-    record, config = run.read_record(), read_saved_config(run.config)
+    record, config = run.record, run.config
     folds, size = run.chosen_folds(fold), config.data.size
     networks = [load_classifier(folder.model) for folder in folds]
     splits = _frames_with_files(run, int8)
@@ -57,8 +56,8 @@ def export(
         training = _load(_sample(splits.iloc[rows[0].train], CALIBRATION_FRAMES), size)
     field = find_field_of_view(training)
     card = ModelCard(
-        classes=record["classes"],
-        negative=record["negative"],
+        classes=record.classes,
+        negative=record.negative,
         size=size,
         field_box=[side / size for side in field.box] if field else [0, 0, 1, 1],
         rule=config.evaluation.rule,
@@ -67,7 +66,7 @@ def export(
         folds=[folder.number for folder in folds],
         weights=weights_digest(folds),
         int8=int8,
-        synthetic=record["synthetic"],
+        synthetic=record.synthetic,
     )
     with tempfile.TemporaryDirectory() as scratch, _quietly():
         path = Path(scratch) / "model.onnx"
@@ -95,16 +94,16 @@ def _quietly() -> Iterator[None]:
         logging.disable(logging.NOTSET)
 
 
-def _frames_with_files(run: RunFolder, required: bool) -> pd.DataFrame | None:
-    splits, data = read_splits(run.splits), read_saved_config(run.config).data
-    splits.attrs["path"] = run.splits
+def _frames_with_files(run: Run, required: bool) -> pd.DataFrame | None:
+    splits, data = run.splits.copy(), run.config.data
+    splits.attrs["path"] = run.splits_file
     try:
         return splits.assign(path=read_layout(data).locate(splits))
     except UserError as error:
         if required:
             raise UserError(
                 f"int8 is calibrated and checked on the frames of {run.path}, which are not "
-                f"where {run.config.name} says. Restore them, or export without --int8."
+                f"where {run.config_file.name} says. Restore them, or export without --int8."
             ) from error
     log.warning("The run's frames have moved, so the export is checked on noise alone.")
     return None
@@ -115,7 +114,7 @@ def _sample(frames: pd.DataFrame, most: int) -> pd.DataFrame:
 
 
 def _load(frames: pd.DataFrame, size: int) -> list[np.ndarray]:
-    return list(map_images(partial(load_image, size=size), [*map(Path, frames["path"])]))
+    return list(in_parallel(partial(load_image, size=size), [*map(Path, frames["path"])]))
 
 
 def _noise(size: int) -> list[np.ndarray]:
@@ -193,7 +192,7 @@ def _accuracies(scores: np.ndarray, truth: np.ndarray, card: ModelCard) -> dict[
     return found
 
 
-def _refuse_if_worse(run: RunFolder, check: dict[str, Any], int8: bool) -> None:
+def _refuse_if_worse(run: Run, check: dict[str, Any], int8: bool) -> None:
     if not int8 and not check["largest_difference"] <= FLOAT_TOLERANCE:
         raise UserError(
             f"The export of {run.path} differs from its checkpoint by over {FLOAT_TOLERANCE} in a "

@@ -1,13 +1,10 @@
 """An exported model, run by ONNX Runtime. docs/formats.md describes the file."""
 
 import json
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,14 +16,13 @@ from crohnlab.errors import UserError
 from crohnlab.files.digests import digest
 from crohnlab.files.formats import check_format
 from crohnlab.files.images import checksum, load_image, resize_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.progress import progress
 from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.predictions import unlabelled_table
-from crohnlab.runs.run import FoldFolder
 
 METADATA_KEY = "crohnlab"
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass
@@ -52,19 +48,6 @@ class ModelCard:
 
 def weights_digest(folds: Sequence[FoldFolder]) -> str:
     return digest([checksum(fold.model) for fold in folds])
-
-
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """In order, one item to a core, reading only a few ahead."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(32, cores or 1)
-    with ThreadPoolExecutor(workers) as pool:
-        waiting: deque[Future[Result]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > max(16, 2 * workers):
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
 
 
 class ExportedModel:

@@ -13,7 +13,7 @@ from crohnlab.data.similarity import SIZE, are_near_duplicates, texture_of
 from crohnlab.exam.findings import Finding, merge_findings
 from crohnlab.exam.folder import ExamFolder, Scores
 from crohnlab.files.images import encode_image, resize_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table
 from crohnlab.reporting.html import write_html
 from crohnlab.reporting.overlays import overlay
@@ -101,8 +101,8 @@ def write_outputs(exam: ScreenedExam) -> dict[str, Any]:
     findings = table.to_dict("records")
     if problems:  # or else a program would read a short list as a clean exam
         table = pd.concat([table.astype(object), pd.DataFrame({"class": ["INCOMPLETE EXAM"]})])
-    write_table(folder.findings, table)
-    write_table(folder.frames, exam.frame_table())
+    write_csv(folder.findings, table)
+    write_csv(folder.frames, exam.frame_table())
     summary = {
         "complete": not problems,
         "problems": problems,

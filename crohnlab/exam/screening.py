@@ -16,11 +16,12 @@ from filelock import FileLock, Timeout
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
 from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, StoredFrame
-from crohnlab.exam.model import ExportedModel, in_parallel
+from crohnlab.exam.model import ExportedModel
 from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video
 from crohnlab.files.atomic import write_json
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import encode_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.progress import progress
 
 log = logging.getLogger(__name__)

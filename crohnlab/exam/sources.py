@@ -14,7 +14,8 @@ from av.video.reformatter import VideoReformatter
 
 from crohnlab.errors import UserError, listed
 from crohnlab.files.digests import digest
-from crohnlab.files.images import checksum, collect_images, image_size, load_image, map_images
+from crohnlab.files.images import checksum, collect_images, image_size, load_image
+from crohnlab.files.parallel import in_parallel
 
 MAX_FRAMES = 1_000_000
 MAX_SIDE = 2160
@@ -39,7 +40,7 @@ class FrameFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.images = path, collect_images([path])
         self.expected = _within_limit(path, len(self.images))
-        self.fingerprint = digest([*self.images, *map_images(checksum, [*self.images.values()])])
+        self.fingerprint = digest([*self.images, *in_parallel(checksum, [*self.images.values()])])
         self._unreadable: list[int] = []
         self._by_shape: dict[Shape, list[Path]] = defaultdict(list)
         for image in self.images.values():

@@ -1,7 +1,5 @@
 """Writes that leave either the old file or the whole new one."""
 
-import json
-import math
 import os
 import uuid
 from collections.abc import Iterator
@@ -10,6 +8,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from crohnlab.errors import UserError
+from crohnlab.files.plain import to_json
+from crohnlab.files.privacy import make_file
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def atomic_file(path: Path) -> Iterator[IO[bytes]]:
     """Open a temporary neighbour of `path`, which replaces it if the block ends well."""
     partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_file(partial)
         with partial.open("wb") as file:
             yield file
             file.flush()
@@ -50,20 +50,3 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, to_json(value) + "\n")
-
-
-def to_json(value: Any) -> str:
-    """Strict JSON, in which an undefined number is null."""
-    return json.dumps(_plain(value), indent=2, allow_nan=False)
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return str(value) if isinstance(value, Path) else value

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from crohnlab.errors import UserError
 from crohnlab.files.formats import FORMAT_VERSION, check_format
+from crohnlab.files.privacy import make_file
 
 SECONDS_TO_WAIT_FOR_A_WRITER = 30
 
@@ -29,8 +30,8 @@ def transaction(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]
 
 
 def create_database(path: Path, tables: list[str]) -> None:
-    """Make it if it is new, readable by its owner alone."""
-    path.touch(0o600)
+    """Create the file and its tables, unless they exist."""
+    make_file(path)
     with transaction(path, write=True) as database:
         check_format(path, database.execute("PRAGMA user_version").fetchone()[0])
         for table in tables:

@@ -1,13 +1,10 @@
 """Finding and decoding images: the one preprocessing path of training and prediction."""
 
-import hashlib
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from natsort import natsorted
@@ -15,11 +12,11 @@ from PIL import ExifTags, Image, ImageOps
 
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
+from crohnlab.files.digests import file_digest
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 MAX_PIXELS = 80_000_000
-Result = TypeVar("Result")
 
 
 def is_hidden(name: str) -> bool:
@@ -106,17 +103,9 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def checksum(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:20]
+        return file_digest(path)
     except OSError as error:
         raise _unreadable(path, error) from error
-
-
-def map_images(work: Callable[[Path], Result], paths: Sequence[Path]) -> Iterator[Result]:
-    """Apply `work` in order on every core, holding only a few results at a time."""
-    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
-        for start in range(0, len(paths), 128):
-            yield from pool.map(work, paths[start : start + 128])
 
 
 def batched(frames: Iterable[np.ndarray], size: int) -> Iterator[np.ndarray]:

@@ -14,7 +14,7 @@ from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_bytes, write_text
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import collect_images, image_size
-from crohnlab.files.tables import first_lines, name_key, write_table
+from crohnlab.files.sheets import first_lines, name_key, write_csv
 from crohnlab.gaze.detection import Thresholds, detect_fixations
 from crohnlab.gaze.geometry import Display, Size, pixels_per_degree
 from crohnlab.gaze.study import NameMatcher
@@ -196,13 +196,13 @@ def _write(
     for name in images.keys() & stimuli.keys():
         write_bytes(out / "stimuli" / name, stimuli[name].read_bytes())
     rows = [(*key, *fixation) for key, fixations in trials.items() for fixation in fixations]
-    write_table(
+    write_csv(
         out / "fixations.csv",
         pd.DataFrame(rows, columns=["observer", "image", "x", "y", "duration_ms"]),
     )
-    write_table(out / "images.csv", pd.DataFrame({"image": list(images), "label": ""}).join(table))
-    write_table(out / "observers.csv", quality[["observer"]].assign(group=""))
-    write_table(out / "quality.csv", quality)
+    write_csv(out / "images.csv", pd.DataFrame({"image": list(images), "label": ""}).join(table))
+    write_csv(out / "observers.csv", quality[["observer"]].assign(group=""))
+    write_csv(out / "quality.csv", quality)
     write_text(
         out / "study.yaml", yaml.safe_dump({"format": FORMAT_VERSION, "pixels_per_degree": typical})
     )

@@ -10,12 +10,13 @@ import pandas as pd
 from PIL import Image
 
 from crohnlab.data.classes import Classes
-from crohnlab.data.splits import HOLDOUT, read_splits
+from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError, listed
-from crohnlab.files.images import MAX_PIXELS, checksum, is_hidden, load_image, map_images
+from crohnlab.files.images import MAX_PIXELS, checksum, is_hidden, load_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.files.tables import numbers, read_table
 from crohnlab.gaze.study import NameMatcher, Study
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.saliency.map_folder import MEAN, MapFolder
 from crohnlab.saliency.map_store import TESTED, Epoch, MapStore
 from crohnlab.saliency.methods import METHODS
@@ -75,8 +76,8 @@ def find_maps(
             raise UserError(f"{source} is not a folder. Give a run, or a folder of maps.")
         if MapFolder(source).exists():
             series = list(_explained(MapFolder(source), name, study))
-        elif RunFolder(source).exists():
-            series = list(_stored(RunFolder(source), name, study, None if found else epochs_of))
+        elif Run(source).exists():
+            series = list(_stored(Run(source), name, study, None if found else epochs_of))
         else:
             series = list(_plain(source, name, study))
         if not any(one.loaders for one in series):
@@ -136,14 +137,16 @@ def _unseen(
 
 
 def _checksums(study: Study) -> dict[str, str]:
-    return dict(zip(map_images(checksum, list(study.stimuli.values())), study.stimuli, strict=True))
+    return dict(
+        zip(in_parallel(checksum, list(study.stimuli.values())), study.stimuli, strict=True)
+    )
 
 
 def _explained(folder: MapFolder, name: str, study: Study) -> Iterator[MapSeries]:
     record = folder.read_record()
     table = read_table(folder.table, ["image", "stem", "checksum", "fold"])
-    run = RunFolder(Path(record["run"] or folder.path))
-    splits = read_splits(run.splits) if run.exists() else None
+    run = Run(Path(record["run"] or folder.path))
+    splits = run.splits.copy() if run.exists() else None
     classes, checksums = Classes(tuple(record["classes"]), record["negative"]), _checksums(study)
     if not table["checksum"].isin(checksums).any():  # the same pictures, saved again
         checksums = {}
@@ -168,13 +171,13 @@ def _explained(folder: MapFolder, name: str, study: Study) -> Iterator[MapSeries
             )
 
 
-def has_stored_maps(run: RunFolder, study: Study) -> bool:
+def has_stored_maps(run: Run, study: Study) -> bool:
     store = MapStore(run.finished_folds()[0].maps)
     return store.exists() and _checksums(study).keys() <= set(store.index["checksums"])
 
 
-def _stored(run: RunFolder, name: str, study: Study, epochs_of: str | None) -> Iterator[MapSeries]:
-    splits, checksums = read_splits(run.splits), _checksums(study)
+def _stored(run: Run, name: str, study: Study, epochs_of: str | None) -> Iterator[MapSeries]:
+    splits, checksums = run.splits.copy(), _checksums(study)
     for fold in run.finished_folds():
         if not (store := MapStore(fold.maps)).exists():
             continue

@@ -12,7 +12,7 @@ from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_json
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.gaze.labels import image_labels, observer_groups
 from crohnlab.gaze.scoring import viewings
 from crohnlab.gaze.study import Study
@@ -45,7 +45,7 @@ def write_gaze_masks(study: Study, group: str | None, out: Path) -> int:
             (os.path.relpath(path, out), labels[name], masks.get(name, ""))
             for name, path in study.stimuli.items()
         ]
-        write_table(out / "manifest.csv", pd.DataFrame(rows, columns=["image", "label", "mask"]))
+        write_csv(out / "manifest.csv", pd.DataFrame(rows, columns=["image", "label", "mask"]))
     if study.synthetic:
         write_json(out / SYNTHETIC_MARKER, {"format": FORMAT_VERSION, "settings": None})
     return len(masks)

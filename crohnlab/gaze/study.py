@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.loading import read_yaml
+from crohnlab.config.yaml_text import read_yaml
 from crohnlab.data.layouts import COLUMN_ALIASES, find_table
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.formats import check_format
 from crohnlab.files.images import IMAGE_SUFFIXES, MAX_PIXELS, collect_images, image_size
-from crohnlab.files.tables import cell_error, numbers, read_table, require_filled, same_spelling
+from crohnlab.files.sheets import same_spelling
+from crohnlab.files.tables import cell_error, numbers, read_table, require_filled
 
 ALIASES = {
     "image": ("stimulus", *COLUMN_ALIASES["image"]),

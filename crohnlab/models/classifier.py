@@ -122,7 +122,7 @@ def save_classifier(path: Path, spec: ModelSpec, weights: dict[str, Tensor]) -> 
     write_bytes(path, safetensors.torch.save(tensors, metadata))
 
 
-def load_classifier(path: Path) -> Classifier:
+def load_classifier(path: Path, trust_code: bool = False) -> Classifier:
     """A saved network, in eval mode. The format holds no code, so loading runs none."""
     try:
         with safe_open(path, "pt") as file:

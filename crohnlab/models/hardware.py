@@ -1,17 +1,14 @@
 """Settings that depend on the machine."""
 
-import ctypes
 import os
-import platform
 
 import torch
 
 from crohnlab.errors import UserError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
-
 
 def choose_device(accelerator: str = "auto") -> torch.device:
+    """The device that `auto`, `cpu`, `gpu`, `cuda`, `cuda:N` or `mps` stands for here."""
     available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
     if accelerator in ("auto", "gpu"):
         accelerator = next((kind for kind in available if available[kind]), accelerator)
@@ -48,12 +45,3 @@ def choose_workers(workers: int | None, device: torch.device) -> int:
     if workers is not None:
         return workers
     return 0 if device.type == "cpu" else min(8, torch.get_num_threads())
-
-
-def keep_freed_memory() -> None:
-    """Make glibc reuse large blocks. It would return each activation to the kernel, and then
-    take a page fault for every 4 kB of the next one."""
-    if platform.libc_ver()[0] == "glibc":
-        libc = ctypes.CDLL("libc.so.6")
-        libc.mallopt(_M_MMAP_MAX, 0)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -18,11 +18,12 @@ from crohnlab.gaze.scoring import Scores, score_study
 from crohnlab.gaze.study import Study, read_study
 from crohnlab.papers.workbench import MISSING, Workbench
 from crohnlab.reporting.document import Cell, Rows, Table, count, number, percent
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.saliency.checks_report import THESIS_STABILITY
 from crohnlab.saliency.map_folder import MapFolder
 from crohnlab.saliency.methods import METHODS, PREDICTED
 from crohnlab.saliency.unseen_frames import balanced_sample, frames_no_fold_saw
+from crohnlab.stats.estimate import Estimate
 
 NETWORKS = ("VGG16", "VGG19", "ResNet34")
 THESIS_METHODS = ["grad-cam", "guided-grad-cam", "guided-backprop", "gradients"]
@@ -45,7 +46,7 @@ GAZE = {
 ACCURACY = {"VGG16": 81.4, "VGG19": 82.2, "ResNet34": 84.1}
 
 
-def _networks(bench: Workbench) -> dict[str, RunFolder]:
+def _networks(bench: Workbench) -> dict[str, Run]:
     levels = (f"{name}: {{model.name: test_resnet, seed: {n}}}" for n, name in enumerate(NETWORKS))
     _, runs = bench.train("table-3.11", [f"sweep.network={{{', '.join(levels)}}}"])
     return {levels["network"]: run for levels, run in runs}
@@ -98,7 +99,7 @@ def _gaze_scores(bench: Workbench) -> tuple[Study, Scores] | None:
     return study, scores
 
 
-def _maps(network: str, run: RunFolder, study: Study) -> Path:
+def _maps(network: str, run: Run, study: Study) -> Path:
     from crohnlab.saliency.explain import load_explainers, write_explanations
 
     files = [*study.stimuli.values(), *(fold.model for fold in run.finished_folds())]
@@ -134,7 +135,7 @@ def readers_and_networks(bench: Workbench) -> list[Table]:
     rows: Rows = []
     for row in (row for row in ranking if row["answered"]):
         low, high = proportion_confint(row["correct"], row["answered"], method="wilson")
-        accuracy = percent({"value": row["accuracy"], "low": low, "high": high})
+        accuracy = percent(Estimate(row["accuracy"], low, high))
         quoted: Cell = number(ACCURACY[row["name"]], ".1f") if row["kind"] == "network" else ""
         rows.append([row["name"], row["kind"], accuracy, count(row["answered"]), quoted])
     for name in sorted(ACCURACY.keys() - {row["name"] for row in ranking}):

@@ -5,7 +5,7 @@ from typing import Any
 from crohnlab.complexity.ranking import rank_measures, read_models
 from crohnlab.complexity.report import ranking_cell, signs_table
 from crohnlab.files.formats import read_versioned
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.papers.workbench import MISSING, Workbench
 from crohnlab.reporting.document import Rows, Table, number
 
@@ -55,7 +55,7 @@ def _ranking(bench: Workbench, study: str) -> dict[str, Any] | None:
         bench.notes += [f"{study}: under two models converged."] * bool(runs)
         return None
     models, _ = measure_folder(folder, adjust=False)
-    write_table(path := folder / "complexity.csv", models)
+    write_csv(path := folder / "complexity.csv", models)
     bench.notes.append(f"{study}: {converged:,} of {len(done):,} models converged, and are ranked.")
     axes = [axis for axis in runs[0][0] if axis != "seed"]
     return rank_measures(read_models(path, "gap", axes, "repeat", [*QUOTED], None), BOOTSTRAP)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from crohnlab.config.schema import DataConfig
-from crohnlab.data.dataset import LacksLabels, read_dataset
+from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.frame_set import LacksLabels, read_frame_set
 from crohnlab.data.layouts import Layout, read_layout
 from crohnlab.errors import UserError, listed
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.sweeps.grid import Job, Sweep, load_sweep
 from crohnlab.sweeps.runner import describe, job_state
 
@@ -47,7 +47,7 @@ class Workbench:
 
     def train(
         self, recipe: str, small: Sequence[str], settings: Sequence[str] = ()
-    ) -> tuple[Path, list[tuple[dict[str, str], RunFolder]]]:
+    ) -> tuple[Path, list[tuple[dict[str, str], Run]]]:
         """The sweep's folder, and the levels and folder of each run that the data allows.
 
         `small` is what the small setting changes in this recipe, beyond `SMALL`.
@@ -72,14 +72,14 @@ class Workbench:
                 f"{len(failed):,} runs in {sweep.out} did not finish: {listed(failed, 3)}. See "
                 "failure*.txt in their folders, and run this again."
             )
-        runs = {job.folder: (job.levels, RunFolder(Path(job.config.out))) for job in jobs}
-        self.synthetic |= any(run.read_record()["synthetic"] for _, run in runs.values())
+        runs = {job.folder: (job.levels, Run(Path(job.config.out))) for job in jobs}
+        self.synthetic |= any(run.record.synthetic for _, run in runs.values())
         return sweep.out, list(runs.values())
 
     def _lacks(self, job: Job) -> str | None:
         """What the data does not have for this run. Data that is faulty raises instead."""
         try:
-            frames = read_dataset(job.config.data).frames
+            frames = read_frame_set(job.config.data).frames
         except LacksLabels:
             return f"The data has no {job.config.data.labels} labels, which come from readings."
         if job.config.mask_use == "required" and not ("mask" in frames and frames["mask"].any()):

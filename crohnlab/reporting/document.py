@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from crohnlab.stats.estimate import Estimate
+
 UNDEFINED = "undefined"
 
 
@@ -29,20 +31,20 @@ class Number:
         return text
 
 
-def number(
-    estimate: Mapping[str, float] | float | None, style: str = ".3f", scale: float = 1
-) -> Number:
-    parts = (
-        [estimate[key] for key in ("value", "low", "high")]
-        if isinstance(estimate, Mapping)
-        else [estimate]
-    )
-    value, low, high = [*(None if part is None else scale * part for part in parts), None, None][:3]
-    return Number(value, low, high, style)
+def number(figure: Estimate | float | None, style: str = ".3f", scale: float = 1) -> Number:
+    """A figure as a table's cell, with its interval if it has one."""
+    if isinstance(figure, Mapping):  # TRANSITIONAL
+        figure = Estimate(
+            *(math.nan if figure[k] is None else figure[k] for k in ("value", "low", "high"))
+        )
+    if isinstance(figure, Estimate):
+        return Number(scale * figure.value, scale * figure.low, scale * figure.high, style)
+    return Number(None if figure is None else scale * figure, style=style)
 
 
-def percent(estimate: Mapping[str, float] | float | None) -> Number:
-    return number(estimate, ".1f", 100)
+def percent(share: Estimate | float | None) -> Number:
+    """A share from 0 to 1 as a cell in percent."""
+    return number(share, ".1f", 100)
 
 
 def count(value: int) -> Number:

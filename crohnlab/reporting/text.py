@@ -9,7 +9,7 @@ import pandas as pd
 from tabulate import tabulate
 
 from crohnlab.files.atomic import write_text
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.reporting.document import Block, Notes, Number, Table
 
 WIDTH = 100
@@ -103,6 +103,6 @@ def as_frame(table: Table) -> pd.DataFrame:
 def write_tables(stem: Path, tables: Sequence[Table]) -> list[Path]:
     markdown, csv, latex = (stem.with_name(f"{stem.name}.{kind}") for kind in ("md", "csv", "tex"))
     write_text(markdown, "\n".join(map(as_markdown, tables)))
-    write_table(csv, pd.concat(map(as_frame, tables)))
+    write_csv(csv, pd.concat(map(as_frame, tables)))
     write_text(latex, "\n".join(map(as_latex, tables)))
     return [markdown, csv, latex]

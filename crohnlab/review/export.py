@@ -18,7 +18,7 @@ from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_bytes, write_json
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.review.session import Review
 from crohnlab.review.store import Reader
 
@@ -64,8 +64,8 @@ def export_study(exams: Sequence[ExamFolder], out: Path) -> dict[str, Any]:
         readings = readings.drop(columns="video").join(
             manifest.set_index("image")["group"], on="image"
         )
-    write_table(out / "readings.csv", readings)
-    write_table(out / "manifest.csv", manifest)
+    write_csv(out / "readings.csv", readings)
+    write_csv(out / "manifest.csv", manifest)
     labelled = ~manifest["label"].isin(["", INCONCLUSIVE])
     notes = [ONE_EXAM_NOTE] * (len(reviews) == 1)
     if waiting := (manifest["label"] == "").sum():

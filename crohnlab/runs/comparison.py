@@ -12,7 +12,7 @@ import pandas as pd
 from crohnlab.data.groups import join_groups
 from crohnlab.errors import UserError
 from crohnlab.runs.predictions import Predictions
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.runs.summary import resample_binary, resample_classes
 from crohnlab.stats.jackknife import Resampled, estimate, paired_difference
 from crohnlab.stats.roc import delong_test
@@ -32,11 +32,9 @@ def expand_seeds(paths: Sequence[Path]) -> list[Path]:
     """A folder of runs, such as a sweep's folder for one recipe, stands for all of them."""
     found = []
     for path in paths:
-        is_parent = path.is_dir() and not RunFolder(path).exists()
+        is_parent = path.is_dir() and not Run(path).exists()
         runs = (
-            [child for child in sorted(path.iterdir()) if RunFolder(child).exists()]
-            if is_parent
-            else []
+            [child for child in sorted(path.iterdir()) if Run(child).exists()] if is_parent else []
         )
         found += runs or [path]
     if len({path.resolve() for path in found}) < len(found):
@@ -135,7 +133,9 @@ def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> dict
         result[task] = {}
         for name in COMPARED[task]:
             values = [model[task][name] for model in tasks]
-            result[task][name] = paired_difference(values[: len(first)], values[len(first) :])
+            result[task][name] = vars(
+                paired_difference(values[: len(first)], values[len(first) :])
+            ).copy()
             differences.append(result[task][name])
     for difference, p in zip(differences, holm([d["p"] for d in differences]), strict=True):
         difference["p_holm"] = p

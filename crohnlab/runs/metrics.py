@@ -5,30 +5,27 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.data.leakage import describe_leaks
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.runs import validation_choices
 from crohnlab.runs.predictions import Predictions
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.runs.summary import summarise, summarise_by
 
 
-def run_metrics(
-    run: RunFolder, tested: Predictions, sensitivity: float | None = None
-) -> dict[str, Any]:
-    record = run.read_record()
+def run_metrics(run: Run, tested: Predictions, sensitivity: float | None = None) -> dict[str, Any]:
+    record = run.record
     metrics = {"format": FORMAT_VERSION, **summarise(tested)}
-    metrics["notes"] += describe_leaks(record["checks"])
+    metrics["notes"] += describe_leaks(record.checks)
     metrics |= {
-        "synthetic": record["synthetic"],
-        "excluded": record["excluded"],
+        "synthetic": record.synthetic,
+        "excluded": record.excluded,
         "folds": summarise_by(tested, "fold"),
         "calibration": None,
         "operating_point": None,
     }
     if validation := validation_choices.read_validation(run, tested.classes.negative):
-        wanted = sensitivity or read_saved_config(run.config).evaluation.sensitivity
+        wanted = sensitivity or run.config.evaluation.sensitivity
         thresholds = validation_choices.fold_thresholds(validation, wanted)
         per_frame = tested.table["fold"].map(thresholds).to_numpy()
         metrics["calibration"] = validation_choices.calibrate(tested, validation)
@@ -55,5 +52,5 @@ def likely_label_errors(tested: Predictions) -> pd.DataFrame:
 def saved_metrics(predictions: Predictions, sensitivity: float | None = None) -> dict[str, Any]:
     """Of a run folder, or of anyone's table."""
     if predictions.source.is_dir():
-        return run_metrics(RunFolder(predictions.source), predictions, sensitivity)
+        return run_metrics(Run(predictions.source), predictions, sensitivity)
     return summarise(predictions)

@@ -3,6 +3,9 @@
 import numpy as np
 
 from crohnlab.data.classes import LESION, NORMAL, Classes, crohn_name
+from crohnlab.runs.decision import DecisionRule
+
+DEFAULT_RULE = DecisionRule()  # TRANSITIONAL: every caller is to pass its run's rule
 
 
 def in_classes(label: str, classes: Classes) -> str:
@@ -15,13 +18,18 @@ def in_classes(label: str, classes: Classes) -> str:
     return LESION if classes.negative and is_lesion else ""
 
 
-def outcomes(labels: np.ndarray, probabilities: np.ndarray, classes: Classes) -> np.ndarray:
-    """True or false positive or negative at p = 0.5; right or wrong with no normal class."""
+def outcomes(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    classes: Classes,
+    rule: DecisionRule = DEFAULT_RULE,
+) -> np.ndarray:
+    """True or false positive or negative under `rule`; right or wrong with no normal class."""
     if (negative := classes.negative_index) is None:
         right = np.array(classes.names)[probabilities.argmax(axis=1)] == labels
         named = np.where(right, "right", "wrong")
     else:
-        flagged = probabilities[:, negative] <= 0.5
+        flagged = rule.flags(probabilities, negative)
         right = flagged == (labels != classes.negative)
         named = np.where(right, "true ", "false ") + np.where(flagged, "positive", "negative")
     return np.where(labels == "", "", named)

@@ -8,37 +8,35 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.loading import read_saved_config
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data import similarity
 from crohnlab.data.classes import LESION, Classes, crohn_name, spelling_key
-from crohnlab.data.dataset import Dataset, read_dataset
+from crohnlab.data.frame_set import FrameSet, read_frame_set
 from crohnlab.data.groups import describe_basis, find_groups, thumbnails
 from crohnlab.data.layouts import Layout, read_layout
-from crohnlab.data.splits import HOLDOUT, read_splits
+from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.runs import validation_choices
-from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.predictions import SYNTHETIC_NOTE, Predictions
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 
 SKIP = "skip"
 
 
 @dataclass
 class OutsideData:
-    run: RunFolder
-    dataset: Dataset
+    run: Run
+    dataset: FrameSet
     overlap: dict[str, list[str] | None]  # the images left out, by cause; None if unchecked
     notes: list[str]
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:
         """Under the run's own decision rule, which nothing here can move."""
-        record, classes = self.run.read_record(), self.dataset.classes
-        rule = DecisionRule.of(read_saved_config(self.run.config))
+        record, classes = self.run.record, self.dataset.classes
+        rule = self.run.rule
         decisions = None
-        if len(classes.names) < len(record["classes"]):  # the outside labels are lesion or normal
-            negative = record["classes"].index(classes.negative)
+        if len(classes.names) < len(record.classes):  # the outside labels are lesion or normal
+            negative = record.classes.index(str(classes.negative))
             decisions, normal = rule.flags(probabilities, negative), probabilities[:, negative]
             probabilities = np.column_stack([normal, 1 - normal])
         source, frames = self.dataset.layout.source, self.dataset.frames
@@ -51,7 +49,7 @@ class OutsideData:
         validation = validation_choices.read_validation(self.run, tested.classes.negative)
         if not validation:
             return None
-        wanted = wanted or read_saved_config(self.run.config).evaluation.sensitivity
+        wanted = wanted or self.run.config.evaluation.sensitivity
         threshold = float(
             np.median([*validation_choices.fold_thresholds(validation, wanted).values()])
         )
@@ -62,15 +60,13 @@ class OutsideData:
         }
 
 
-def prepare_outside(run: RunFolder, source: Path, mapping: Mapping[str, str]) -> OutsideData:
-    record, own = run.read_record(), read_saved_config(run.config).data
+def prepare_outside(run: Run, source: Path, mapping: Mapping[str, str]) -> OutsideData:
+    record, own = run.record, run.config.data
     where = {"manifest" if source.is_file() else "root": str(source)}
     data = DataConfig(cache_dir=own.cache_dir, cache_gb=own.cache_gb, **where)  # type: ignore[arg-type]
     layout = read_layout(data)
-    classes, skipped = _map_labels(
-        layout, Classes(tuple(record["classes"]), record["negative"]), mapping
-    )
-    dataset = read_dataset(
+    classes, skipped = _map_labels(layout, Classes(tuple(record.classes), record.negative), mapping)
+    dataset = read_frame_set(
         replace(data, classes=list(classes.names), negative=classes.negative), layout
     )
     dataset.refuse_repeats()
@@ -94,7 +90,7 @@ def prepare_outside(run: RunFolder, source: Path, mapping: Mapping[str, str]) ->
     notes += [f"Left out, {reason}: {frames:,}." for reason, frames in counts.items() if frames]
     if overlap["near-duplicate"] is None:
         notes.append("The training frames have moved, so near-duplicates of them were not sought.")
-    if layout.is_synthetic or record["synthetic"]:
+    if layout.is_synthetic or record.synthetic:
         notes.append(SYNTHETIC_NOTE)
     return OutsideData(run, dataset, overlap, notes)
 
@@ -141,8 +137,8 @@ def _map_labels(layout: Layout, model: Classes, mapping: Mapping[str, str]) -> t
     return model, len(table) - len(layout.table)
 
 
-def find_overlap(run: RunFolder, frames: pd.DataFrame) -> dict[str, list[str] | None]:
-    own, trained = read_saved_config(run.config).data, read_splits(run.splits)
+def find_overlap(run: Run, frames: pd.DataFrame) -> dict[str, list[str] | None]:
+    own, trained = run.config.data, run.splits.copy()
     trained = trained[trained["fold"] != HOLDOUT]
     overlap: dict[str, list[str] | None] = {}
     for column, cause in (
@@ -154,7 +150,7 @@ def find_overlap(run: RunFolder, frames: pd.DataFrame) -> dict[str, list[str] | 
         shared = frames[column].str.casefold().isin(known) if column in frames else []
         overlap[cause] = frames["image"][shared].tolist()
     try:
-        trained.attrs["path"] = run.splits
+        trained.attrs["path"] = run.splits_file
         trained["path"] = read_layout(own).locate(trained)
     except UserError:
         return overlap | {"near-duplicate": None}

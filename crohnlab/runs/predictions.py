@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.data.classes import (
     CROHN_CLASSES,
     INCONCLUSIVE,
@@ -17,11 +16,11 @@ from crohnlab.data.classes import (
 )
 from crohnlab.data.groups import describe_basis, id_column
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
-from crohnlab.data.splits import read_splits
 from crohnlab.errors import UserError, listed
-from crohnlab.files.tables import cell_error, numbers, read_table, require_filled, same_spelling
+from crohnlab.files.sheets import same_spelling
+from crohnlab.files.tables import cell_error, numbers, read_table, require_filled
 from crohnlab.runs.decision import DecisionRule
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.stats.jackknife import group_codes
 
 PREFIX = "p_"
@@ -120,20 +119,18 @@ def prediction_table(
 
 
 def load_predictions(path: Path, negative: str | None = None) -> Predictions:
-    return (
-        pool_folds(RunFolder(path), negative) if path.is_dir() else read_predictions(path, negative)
-    )
+    return pool_folds(Run(path), negative) if path.is_dir() else read_predictions(path, negative)
 
 
-def pool_folds(run: RunFolder, negative: str | None = None) -> Predictions:
+def pool_folds(run: Run, negative: str | None = None) -> Predictions:
     """The out-of-fold predictions of the finished folds, with the columns of the run's splits."""
-    record, folds = run.read_record(), run.finished_folds()
+    record, folds = run.record, run.finished_folds()
     parts = [
-        read_predictions(fold.predictions, negative or record["negative"], respell=False)
+        read_predictions(fold.predictions, negative or record.negative, respell=False)
         for fold in folds
     ]
     images = pd.concat([part.table["image"] for part in parts])
-    splits = read_splits(run.splits)
+    splits = run.splits.copy()
     tested = splits[splits["fold"].isin([fold.number for fold in folds])]
     if sorted(images) != sorted(tested["image"]):
         raise UserError(
@@ -141,17 +138,17 @@ def pool_folds(run: RunFolder, negative: str | None = None) -> Predictions:
             "the edited file, or delete the fold's folder and run `fit` again."
         )
     order = pd.Index(images).get_indexer(tested["image"])
-    notes = [describe_basis(record["groups"]), *([SYNTHETIC_NOTE] if record["synthetic"] else [])]
-    if len(folds) < len(record["folds"]):
+    notes = [describe_basis(record.groups), *([SYNTHETIC_NOTE] if record.synthetic else [])]
+    if len(folds) < len(record.folds):
         notes.append(
-            f"Only fold {listed(f.number for f in folds)} of {len(record['folds'])} is finished."
+            f"Only fold {listed(f.number for f in folds)} of {len(record.folds)} is finished."
         )
     return Predictions(
         run.path,
         tested.reset_index(drop=True),
         np.concatenate([part.probabilities for part in parts])[order],
         parts[0].classes,
-        DecisionRule.of(read_saved_config(run.config)),
+        run.rule,
         tuple(notes),
     )
 

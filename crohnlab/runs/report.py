@@ -1,15 +1,16 @@
 """A run's pooled outputs: predictions, metrics, likely label errors and the report."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.data.leakage import describe_gaps, describe_neighbours
 from crohnlab.files.atomic import write_json
-from crohnlab.files.tables import numbers, read_table, write_table
+from crohnlab.files.privacy import lock_file
+from crohnlab.files.sheets import write_csv
+from crohnlab.files.tables import numbers, read_table
 from crohnlab.reporting import plots
 from crohnlab.reporting.document import Block, Notes, Rows, Section, Table, count, number
 from crohnlab.reporting.html import write_html
@@ -17,32 +18,36 @@ from crohnlab.runs import metric_tables
 from crohnlab.runs.methods_paragraph import methods_paragraph
 from crohnlab.runs.metrics import likely_label_errors, run_metrics
 from crohnlab.runs.predictions import Predictions, pool_folds, prediction_table
-from crohnlab.runs.run import RunFolder
-from crohnlab.saliency.gallery import stored_map_blocks
+from crohnlab.runs.record import RunRecord
+from crohnlab.runs.run import Run
 from crohnlab.stats.roc import roc_curve
 
 SHOWN_LABEL_ERRORS = 20
 
 
-def write_run_outputs(run: RunFolder) -> dict[str, Any]:
-    run.read_record()
-    with FileLock(run.path / ".lock"):  # or a slow writer could replace more folds with fewer
+def write_run_outputs(run: Run, saliency: Sequence[Block] = ()) -> dict[str, Any]:
+    run.require()
+    with lock_file(run.path / ".lock"):  # or a slow writer could replace more folds with fewer
         tested = pool_folds(run)
         metrics = run_metrics(run, tested)
         suspects = likely_label_errors(tested)
         names = tested.classes.names
-        write_table(run.predictions, prediction_table(tested.table, tested.probabilities, names))
-        write_table(run.label_errors, suspects)
+        write_csv(run.predictions, prediction_table(tested.table, tested.probabilities, names))
+        write_csv(run.label_errors, suspects)
         write_json(run.metrics, metrics)
         title = f"{run.path.resolve().name}{' (synthetic data)' * metrics['synthetic']}"
-        write_html(run.report, title, _sections(run, tested, metrics, suspects))
+        write_html(run.report, title, _sections(run, tested, metrics, suspects, saliency))
     return metrics
 
 
 def _sections(
-    run: RunFolder, tested: Predictions, metrics: dict[str, Any], suspects: pd.DataFrame
+    run: Run,
+    tested: Predictions,
+    metrics: dict[str, Any],
+    suspects: pd.DataFrame,
+    saliency: Sequence[Block],
 ) -> list[Section]:
-    record = run.read_record()
+    record = run.record
     folds = [fold.number for fold in run.finished_folds()]
     confusions = [
         plots.confusion_matrix(metrics["confusion"], metrics["classes"], by_true_class)
@@ -54,10 +59,10 @@ def _sections(
         Section("Classes", [metric_tables.per_class_table(metrics), *confusions]),
         Section("ROC and calibration", _curves(tested, metrics)),
         Section("Learning", _learning(run)),
-        Section("Saliency", stored_map_blocks(run)),
+        Section("Saliency", [*saliency]),
         Section("Data", _data(record)),
         Section("Likely label errors", [_suspects(run, suspects)] if len(suspects) else []),
-        Section("Methods", [methods_paragraph(read_saved_config(run.config), record, folds)]),
+        Section("Methods", [methods_paragraph(run.config, record, folds)]),
     ]
 
 
@@ -91,7 +96,7 @@ def _curves(tested: Predictions, metrics: dict[str, Any]) -> list[Block]:
     return blocks + (metric_tables.validation_blocks(metrics) or [absent] * bool(metrics["binary"]))
 
 
-def _learning(run: RunFolder) -> list[Block]:
+def _learning(run: Run) -> list[Block]:
     histories = {}
     for fold in run.finished_folds():
         table = read_table(fold.history, ["epoch"])
@@ -113,19 +118,19 @@ def _learning(run: RunFolder) -> list[Block]:
     ]
 
 
-def _data(record: dict[str, Any]) -> list[Block]:
+def _data(record: RunRecord) -> list[Block]:
     rows: Rows = [
-        [f"Excluded: {reason}", count(frames)] for reason, frames in record["excluded"].items()
+        [f"Excluded: {reason}", count(frames)] for reason, frames in record.excluded.items()
     ]
-    neighbours = record["checks"]["neighbour_baseline"]
+    neighbours = record.checks["neighbour_baseline"]
     return [
-        Table("What was used", ["", "Frames"], [["Used", count(record["frames"])], *rows]),
+        Table("What was used", ["", "Frames"], [["Used", count(record.frames)], *rows]),
         *([describe_neighbours(neighbours)] if neighbours else []),
-        Notes(describe_gaps(record["checks"])),
+        Notes(describe_gaps(record.checks)),
     ]
 
 
-def _suspects(run: RunFolder, suspects: pd.DataFrame) -> Table:
+def _suspects(run: Run, suspects: pd.DataFrame) -> Table:
     rows: Rows = [
         [row.image, row.label, row.predicted, number(row.label_probability, ".2g")]
         for row in suspects.head(SHOWN_LABEL_ERRORS).itertuples()

@@ -2,15 +2,15 @@
 
 from typing import Any
 
-import numpy as np
 from natsort import natsorted
 
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.tables import name_key, same_spelling
+from crohnlab.files.sheets import name_key, same_spelling
 from crohnlab.runs.predictions import Predictions
 from crohnlab.stats import classification
 from crohnlab.stats.calibration import reliability
-from crohnlab.stats.jackknife import LEAST_GROUPS, Estimate, Resampled, estimate, mean_of
+from crohnlab.stats.estimate import Estimate
+from crohnlab.stats.jackknife import LEAST_GROUPS, Resampled, estimate, mean_of
 from crohnlab.stats.roc import delong_interval
 
 PER_CLASS = ("sensitivity", "specificity", "precision", "f1", "auroc")
@@ -59,7 +59,7 @@ def summarise(predictions: Predictions) -> dict[str, Any]:
     for figures in per_class.values():
         if figures["groups"] < LEAST_GROUPS:
             for metric in PER_CLASS:
-                figures[metric] |= {"low": np.nan, "high": np.nan}
+                figures[metric] = Estimate(figures[metric].value)
     top = predictions.probabilities.argmax(axis=1)
     summary = headline(predictions) | {
         "multiclass": estimates(multiclass),

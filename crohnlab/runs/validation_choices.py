@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from crohnlab.runs.predictions import Predictions, read_predictions
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.runs.summary import estimates, resample_binary
 from crohnlab.stats.calibration import (
     fit_temperature,
@@ -21,7 +21,7 @@ from crohnlab.stats.classification import decision_metrics
 from crohnlab.stats.jackknife import estimate
 
 
-def read_validation(run: RunFolder, negative: str | None) -> dict[int, Predictions]:
+def read_validation(run: Run, negative: str | None) -> dict[int, Predictions]:
     """By fold. Empty if the run has no validation sets or no normal class."""
     folds = run.finished_folds()
     if negative is None or not all(fold.validation.exists() for fold in folds):

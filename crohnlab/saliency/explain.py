@@ -10,11 +10,11 @@ import pandas as pd
 
 from crohnlab.files.images import checksum, write_image
 from crohnlab.models.classifier import imagenet_classifier, load_classifier
-from crohnlab.models.hardware import choose_device, keep_freed_memory
+from crohnlab.models.hardware import choose_device
 from crohnlab.progress import progress
 from crohnlab.reporting.overlays import contact_sheet, load_tile, overlay, with_glimpses
 from crohnlab.runs.predictions import probability_table
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.saliency.explainer import Explainer, Explanations
 from crohnlab.saliency.map_folder import MEAN, MapFolder
 from crohnlab.saliency.methods import METHODS
@@ -40,13 +40,12 @@ def load_explainers(
     model: str, fold: int | None, methods: Sequence[str] | None, target: str
 ) -> dict[int, Explainer]:
     """By fold. `model` is a run folder, or timm:NAME for a network as timm ships it."""
-    keep_freed_memory()
     device = choose_device()
     if model.startswith(TIMM_PREFIX):
         network = imagenet_classifier(model.removeprefix(TIMM_PREFIX))
         return {1: Explainer(network.to(device), None, methods, target)}
-    run = RunFolder(Path(model))
-    negative = run.read_record()["negative"]
+    run = Run(Path(model))
+    negative = run.record.negative
     return {
         folder.number: Explainer(
             load_classifier(folder.model).to(device), negative, methods, target

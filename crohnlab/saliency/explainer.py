@@ -15,7 +15,8 @@ from captum.attr import GuidedBackprop, IntegratedGradients, LayerGradCam, Noise
 from torch import Tensor, nn
 
 from crohnlab.data.classes import Classes
-from crohnlab.files.images import batched, load_image, map_images
+from crohnlab.files.images import batched, load_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import fold_batch_norm
 from crohnlab.models.sensor import window_coverage
@@ -134,7 +135,7 @@ class Explainer:
 
     def read(self, paths: Sequence[Path]) -> Iterator[np.ndarray]:
         """The images in batches of the right size."""
-        return batched(map_images(partial(load_image, size=self.size), paths), self.batch_size)
+        return batched(in_parallel(partial(load_image, size=self.size), paths), self.batch_size)
 
     def describe(self) -> dict[str, Any]:
         return {

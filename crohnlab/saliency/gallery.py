@@ -9,7 +9,7 @@ from crohnlab.data.classes import Classes
 from crohnlab.reporting.document import Block, Notes
 from crohnlab.reporting.overlays import load_tile, sheet_figure, with_glimpses
 from crohnlab.runs.outcomes import outcomes
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.saliency.map_store import TESTED, MapStore
 from crohnlab.saliency.methods import METHODS
 from crohnlab.saliency.pictures import load_overlay
@@ -19,7 +19,7 @@ FRAMES_OVER_EPOCHS = 2
 SHOWN_EPOCHS = 7
 
 
-def stored_map_blocks(run: RunFolder) -> list[Block]:
+def stored_map_blocks(run: Run) -> list[Block]:
     stores = {fold.number: MapStore(fold.maps) for fold in run.finished_folds()}
     stores = {fold: store for fold, store in stores.items() if store.exists()}
     if not stores:

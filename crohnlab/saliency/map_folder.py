@@ -11,7 +11,7 @@ import pandas as pd
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import atomic_file, write_json
 from crohnlab.files.formats import FORMAT_VERSION, read_versioned
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 
 MEAN = "mean"
 
@@ -60,5 +60,5 @@ class MapFolder:
             np.save(file, array.astype(np.float32))
 
     def finish(self, table: pd.DataFrame, record: dict[str, Any]) -> None:
-        write_table(self.table, table)
+        write_csv(self.table, table)
         write_json(self.record, {"format": FORMAT_VERSION, "complete": True, **record})

@@ -1,6 +1,9 @@
 """The saliency methods by name. Torch-free code needs these facts too."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+from crohnlab.errors import UserError, suggestion
 
 
 @dataclass(frozen=True)
@@ -21,3 +24,9 @@ METHODS = {
     "rise": Method("RISE", per_pixel=False),
 }
 PREDICTED, ANY_LESION = "predicted", "lesion"
+
+
+def check_methods(methods: Iterable[str]) -> None:
+    for method in methods:
+        if method not in METHODS:
+            raise UserError(f"'{method}' is not a saliency method. {suggestion(method, METHODS)}")

@@ -5,28 +5,28 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.data.classes import Classes
 from crohnlab.data.layouts import read_layout
-from crohnlab.data.splits import HOLDOUT, read_splits
+from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError
-from crohnlab.files.images import checksum, collect_images, map_images
+from crohnlab.files.images import checksum, collect_images
+from crohnlab.files.parallel import in_parallel
 from crohnlab.runs.outside import find_overlap, prepare_outside
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 
 
-def own_frames(run: RunFolder, fold: int) -> pd.DataFrame:
+def own_frames(run: Run, fold: int) -> pd.DataFrame:
     """One fold's test frames, or the holdout, with their files."""
-    splits = read_splits(run.splits)
+    splits = run.splits.copy()
     frames = splits[splits["fold"] == fold]
-    frames.attrs["path"] = run.splits
-    layout = read_layout(read_saved_config(run.config).data)
+    frames.attrs["path"] = run.splits_file
+    layout = read_layout(run.config.data)
     masks = layout.locate(frames, "mask") if "mask" in frames else ""
     return frames.assign(path=layout.locate(frames), mask_path=masks)
 
 
 def frames_no_fold_saw(
-    run: RunFolder, data: Path | None, images: list[Path] | None
+    run: Run, data: Path | None, images: list[Path] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Outside data, unlabelled images, or else the holdout; and notes on what was left out."""
     if data:
@@ -46,7 +46,7 @@ def frames_no_fold_saw(
         {
             "image": list(found),
             "path": map(str, paths),
-            "checksum": list(map_images(checksum, paths)),
+            "checksum": list(in_parallel(checksum, paths)),
         }
     )
     seen = {name for names in find_overlap(run, frames).values() for name in names or ()}

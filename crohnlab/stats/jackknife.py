@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from crohnlab.stats.estimate import Difference, Estimate
+
 LEAST_GROUPS = 5
 MOST_GROUPS = 2000
 TAIL = 0.025
-
-Estimate = dict[str, float]  # value, low, high; NaN where undefined
 
 
 def group_codes(groups: Any) -> np.ndarray:
@@ -108,7 +108,7 @@ def estimate(
             low, high = exact_interval(value, mean.groups)
         else:
             low, high = interval(value, special.stdtrit(df, 1 - TAIL) * error)
-    return {"value": value, "low": float(low), "high": float(high)}
+    return Estimate(value, float(low), float(high))
 
 
 def exact_interval(share: float, trials: int) -> tuple[float, float]:
@@ -119,7 +119,7 @@ def exact_interval(share: float, trials: int) -> tuple[float, float]:
     return low, high
 
 
-def paired_difference(first: Sequence[Resampled], second: Sequence[Resampled]) -> Estimate:
+def paired_difference(first: Sequence[Resampled], second: Sequence[Resampled]) -> Difference:
     """First less second on the same groups, each averaged over its seeds, with a p-value."""
     a, b = average(first), average(second)
     difference = Resampled(a.values - b.values, min(a.groups, b.groups))
@@ -132,7 +132,7 @@ def paired_difference(first: Sequence[Resampled], second: Sequence[Resampled]) -
             p = 2 * special.stdtr(df, -abs(value) / error)
         else:  # every group moved alike: a sign test
             p = 1.0 if abs(value) < 1e-12 else 2.0 ** (1 - difference.groups)
-    return {"value": value, "low": value - margin, "high": value + margin, "p": float(p)}
+    return Difference(value, value - margin, value + margin, float(p))
 
 
 def defined_mean(values: np.ndarray, groups: np.ndarray, share: bool = False) -> Estimate:

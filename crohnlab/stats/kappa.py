@@ -2,14 +2,8 @@
 
 import numpy as np
 
-from crohnlab.stats.jackknife import (
-    Estimate,
-    Resampled,
-    estimate,
-    plain_interval,
-    ratio,
-    sums_without,
-)
+from crohnlab.stats.estimate import Estimate
+from crohnlab.stats.jackknife import Resampled, estimate, plain_interval, ratio, sums_without
 
 
 def _means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -18,10 +12,10 @@ def _means(codes: np.ndarray, values: np.ndarray) -> np.ndarray:
 
 def _kappa(observed: np.ndarray, by_chance: np.ndarray, codes: np.ndarray) -> Estimate:
     kappa = Resampled(ratio(observed - by_chance, 1 - by_chance), codes.max() + 1)
-    found = estimate(kappa, interval=plain_interval)
-    if found["high"] - found["low"] < 1e-12:  # no disagreement at all gives no spread to go by
-        return found | {"low": np.nan, "high": np.nan}
-    return found | {"low": np.maximum(found["low"], -1.0), "high": np.minimum(found["high"], 1.0)}
+    plain = estimate(kappa, interval=plain_interval)
+    if plain.high - plain.low < 1e-12:  # no disagreement at all gives no spread to go by
+        return Estimate(plain.value)
+    return Estimate(plain.value, np.maximum(plain.low, -1.0), np.minimum(plain.high, 1.0))
 
 
 def fleiss_kappa(votes: np.ndarray, codes: np.ndarray) -> Estimate:
@@ -42,7 +36,7 @@ def cohen_kappa(
 ) -> Estimate:
     """Two readers' category numbers. Weights are quadratic in the distance between them."""
     if not len(first):
-        return {"value": np.nan, "low": np.nan, "high": np.nan}
+        return Estimate(np.nan)
     identity = credit = np.eye(categories)
     if weighted:
         ranks = np.arange(categories) / max(1, categories - 1)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import special
 
-from crohnlab.stats.jackknife import TAIL, Estimate, Resampled, ratio, sums_without
+from crohnlab.stats.estimate import Estimate
+from crohnlab.stats.jackknife import TAIL, Resampled, ratio, sums_without
 
 
 def _wins(positive: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -41,7 +42,7 @@ def _delong(positive: np.ndarray, wins: np.ndarray) -> tuple[float, float]:
 def delong_interval(positive: np.ndarray, scores: np.ndarray) -> Estimate:
     area, error = _delong(positive, _wins(positive, scores))
     margin = special.ndtri(1 - TAIL) * error
-    return {"value": area, "low": max(0.0, area - margin), "high": min(1.0, area + margin)}
+    return Estimate(area, max(0.0, area - margin), min(1.0, area + margin))
 
 
 def delong_test(positive: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, float]:

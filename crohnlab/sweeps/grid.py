@@ -11,7 +11,7 @@ from typing import Any
 
 from crohnlab.config.loading import Recipe, load_recipe, resolve
 from crohnlab.config.schema import Config
-from crohnlab.config.settings import flatten, typed_value, with_values
+from crohnlab.config.settings import typed_values, with_values
 from crohnlab.errors import UserError
 
 MAX_RUNS = 100_000
@@ -72,13 +72,10 @@ def _levels(axis: str, given: Any, source: str) -> list[Level]:
     """An axis is a setting with a list of values, or a name with named sets of settings."""
     source = f"{source}, sweep.{axis}"
     if isinstance(given, list):
-        values = [typed_value(axis, text, source) for text in given]
-        levels = [Level(_level_name(value), {axis: value}) for value in values]
+        settings = [typed_values({axis: text}, source) for text in given]
+        levels = [Level(_level_name([*values.values()]), values) for values in settings]
     elif isinstance(given, dict) and all(isinstance(one, dict) for one in given.values()):
-        levels = [
-            Level(name, {key: typed_value(key, text, source) for key, text in flatten(one).items()})
-            for name, one in given.items()
-        ]
+        levels = [Level(str(name), typed_values(one, source)) for name, one in given.items()]
     else:
         raise UserError(
             f"{source} must be a list of values, as in `data.size: [160, 224]`, or named sets of "
@@ -98,7 +95,7 @@ def _refuse_overlap(names: list[str], axes: list[list[Level]], source: str) -> N
 
 
 def _level_name(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    return ",".join(map(_level_name, value)) if isinstance(value, list) else str(value)
 
 
 def _folder_name(text: str) -> str:

@@ -13,8 +13,10 @@ from crohnlab.reporting.document import Rows, Table, count, p_value, percent
 from crohnlab.runs.comparison import compare, over_seeds
 from crohnlab.runs.metric_tables import INTERVAL_NOTE, TITLES, cell, metric_cells, versions_table
 from crohnlab.runs.predictions import Predictions, pool_folds
-from crohnlab.runs.run import SWEEP_RECORD, RunFolder
+from crohnlab.runs.run import Run
+from crohnlab.runs.sweep_record import sweep_members
 from crohnlab.saliency.methods import METHODS
+from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.significance import holm
 
 # In the order of the thesis's tables 1.5 to 1.7.
@@ -30,13 +32,11 @@ class SweepResults:
 
 
 def read_sweep(folder: Path) -> SweepResults:
-    if not (folder / SWEEP_RECORD).is_file():
-        raise UserError(f"{folder} holds no sweep. Run `crohnlab sweep` first, or give its `out`.")
-    runs = read_versioned(folder / SWEEP_RECORD)["runs"]
-    axes = [axis for axis in next(iter(runs.values())) if axis != "seed"]
+    members = sweep_members(folder)
+    axes = [axis for axis in members[0].levels if axis != "seed"]
     recipes, unfinished = defaultdict(list), []
-    for name, levels in runs.items():
-        run = RunFolder(folder / name)
+    for member in members:
+        name, levels, run = member.name, member.levels, member.run
         if run.metrics.exists():
             recipes[", ".join(levels[axis] for axis in axes) or folder.name].append(pool_folds(run))
         else:
@@ -100,7 +100,7 @@ def _maps_on_lesions(results: SweepResults) -> list[Table]:
     """From `sanity`, for the runs on which it has been run with masks."""
     found = defaultdict(list)
     for name, seeds in results.recipes.items():
-        for checks in (RunFolder(seed.source).sanity for seed in seeds):
+        for checks in (Run(seed.source).sanity for seed in seeds):
             for row in read_versioned(checks)["methods"] if checks.exists() else ():
                 if row["method"] in METHODS and row["on_lesion"]["value"] is not None:
                     found[name, row["method"]].append(
@@ -111,10 +111,7 @@ def _maps_on_lesions(results: SweepResults) -> list[Table]:
             name,
             METHODS[method].title,
             count(len(seeds)),
-            *(
-                percent({"value": one.mean(), "low": one.min(), "high": one.max()})
-                for one in np.transpose(seeds)
-            ),
+            *(percent(Estimate(one.mean(), one.min(), one.max())) for one in np.transpose(seeds)),
         ]
         for (name, method), seeds in found.items()
     ]

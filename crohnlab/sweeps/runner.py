@@ -13,12 +13,14 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Literal
 
+from crohnlab.allocator import keep_freed_memory
 from crohnlab.config.schema import Config
 from crohnlab.data.splits import chosen_folds
 from crohnlab.errors import Busy, UserError, listed
-from crohnlab.files.atomic import write_json, write_text
-from crohnlab.files.formats import FORMAT_VERSION, read_versioned
-from crohnlab.runs.run import SWEEP_RECORD, RunFolder
+from crohnlab.files.atomic import write_text
+from crohnlab.files.formats import read_versioned
+from crohnlab.runs.run import Run
+from crohnlab.runs.sweep_record import record_sweep
 from crohnlab.sweeps.grid import FOLDS, Job, Sweep
 from crohnlab.training.experiment import plan_experiment, refuse_other_data, refuse_other_settings
 
@@ -42,10 +44,10 @@ def _failure_file(job: Job) -> Path:
 
 
 def job_state(job: Job) -> State:
-    run = RunFolder(Path(job.config.out))
+    run = Run(Path(job.config.out))
     if run.exists() and run.report.exists():
         pooled = read_versioned(run.metrics)["folds"]
-        folds = job.config.data.folds or run.read_record()["folds"]
+        folds = job.config.data.folds or run.record.folds
         if all(run.fold(fold).done.exists() and str(fold) in pooled for fold in folds):
             return "done"
     if _failure_file(job).exists():
@@ -61,7 +63,7 @@ def prepare(
     if waiting := [job for job in jobs if job_state(job) != "done"]:
         check([job.config for job in waiting])
     runs = {job.folder: {k: v for k, v in job.levels.items() if k != FOLDS} for job in sweep.jobs}
-    write_json(sweep.out / SWEEP_RECORD, {"format": FORMAT_VERSION, "runs": runs})
+    record_sweep(sweep.out, runs)
     return waiting
 
 
@@ -106,7 +108,7 @@ def _check_data(jobs: Sequence[Job]) -> None:
     """Read each distinct data set once, and compare it with the runs that exist."""
     planned = {}
     for job in jobs:
-        run = RunFolder(Path(job.config.out))
+        run = Run(Path(job.config.out))
         refuse_other_settings(run, job.config)
         data, maps = replace(job.config.data, size=0, batch_size=0, folds=None), job.config.saliency
         # Segmentation keeps its masks at the frames' size, and the fingerprint covers them.
@@ -114,7 +116,7 @@ def _check_data(jobs: Sequence[Job]) -> None:
         key = repr((data, maps.images, maps.target, job.config.mask_use, mask_size))
         if key not in planned:
             experiment = plan_experiment(job.config)
-            planned[key] = experiment.splits[["fold"]], experiment.record["fingerprint"]
+            planned[key] = experiment.splits[["fold"]], experiment.record.fingerprint
         splits, fingerprint = planned[key]
         chosen_folds(splits, job.config.data)
         refuse_other_data(run, fingerprint)
@@ -122,6 +124,7 @@ def _check_data(jobs: Sequence[Job]) -> None:
 
 def _run_job(job: Job, fit: Callable[[Config], object]) -> None:
     sys.stdout = sys.stderr
+    keep_freed_memory()
     try:
         fit(job.config)
     except KeyboardInterrupt:

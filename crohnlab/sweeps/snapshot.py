@@ -7,7 +7,8 @@ import yaml
 
 from crohnlab.config.loading import absolute_paths
 from crohnlab.config.schema import PATH_KEYS, Config
-from crohnlab.config.settings import flatten
+from crohnlab.config.settings import typed_values
+from crohnlab.config.yaml_text import dump_text
 from crohnlab.errors import UserError
 from crohnlab.sweeps.grid import Sweep
 
@@ -40,13 +41,10 @@ def snapshot(sweep: Sweep) -> str:
     ):
         raise UserError("The runs need different numbers of devices. Submit each kind on its own.")
     for axis, levels in sweep.recipe.sweep.items():
-        sets = (
-            map(flatten, levels.values())
-            if isinstance(levels, dict)
-            else ({axis: one} for one in levels)
-        )
-        for key, value in (item for one in sets for item in one.items()):
-            if key in PATH_KEYS and value != "null" and not Path(value).is_absolute():
+        sets = levels.values() if isinstance(levels, dict) else [{axis: one} for one in levels]
+        for key, value in (item for one in sets for item in typed_values(one, axis).items()):
+            if key in PATH_KEYS and value is not None and not Path(value).is_absolute():
                 raise UserError(f"sweep.{axis}: jobs start elsewhere, so give {value} in full.")
-    content = asdict(absolute_paths(sweep.recipe.config)) | {"sweep": sweep.recipe.sweep}
-    return yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    content = asdict(absolute_paths(sweep.recipe.config))
+    settings = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+    return settings + dump_text({"sweep": sweep.recipe.sweep})

@@ -12,7 +12,7 @@ from crohnlab.data.classes import CROHN_CLASSES, LESION, NORMAL
 from crohnlab.files.atomic import write_text
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.files.images import write_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.stats.maps import THESIS_SIGMA
 from crohnlab.synthetic.frames import draw_frame, patient_colour
 
@@ -72,15 +72,13 @@ def simulate_gaze(folder: Path, images: int, observers: int, size: int, seed: in
                     "" if rng.random() < ABSTAINS else LESION if says_lesion else NORMAL,
                 )
             )
-    write_table(
+    write_csv(
         folder / "fixations.csv",
         pd.DataFrame(fixations, columns=["observer", "image", "x", "y", "duration_ms"]),
     )
-    write_table(
-        folder / "answers.csv", pd.DataFrame(answers, columns=["observer", "image", "label"])
-    )
-    write_table(folder / "images.csv", pd.DataFrame(labels, columns=["image", "label"]))
-    write_table(
+    write_csv(folder / "answers.csv", pd.DataFrame(answers, columns=["observer", "image", "label"]))
+    write_csv(folder / "images.csv", pd.DataFrame(labels, columns=["image", "label"]))
+    write_csv(
         folder / "observers.csv",
         pd.DataFrame([person[:2] for person in people], columns=["observer", "group"]),
     )

@@ -6,14 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.checks import check_range
 from crohnlab.data.classes import CROHN_CLASSES
 from crohnlab.data.layouts import SYNTHETIC_MARKER
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, check_range
 from crohnlab.files.atomic import write_json
 from crohnlab.files.formats import FORMAT_VERSION, read_versioned
 from crohnlab.files.images import write_image
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.progress import progress
 from crohnlab.synthetic.frames import draw_frame, patient_colour
 from crohnlab.synthetic.gaze import simulate_gaze
@@ -62,12 +61,12 @@ def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
         write_image(folder / row["image"], pixels)
         if row["mask"]:
             write_image(folder / row["mask"], mask)
-    write_table(folder / "readings.csv", simulate_readings(manifest, rng))
+    write_csv(folder / "readings.csv", simulate_readings(manifest, rng))
     if settings.stimuli:
         simulate_gaze(
             folder / "gaze", settings.stimuli, settings.observers, settings.size, settings.seed
         )
-    write_table(folder / "manifest.csv", manifest)
+    write_csv(folder / "manifest.csv", manifest)
     return manifest
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crohnlab.data.classes import NORMAL
 from crohnlab.files.atomic import atomic_file
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.synthetic.frames import LESIONS, draw_frame, patient_colour
 
 FRAMES_PER_SCENE, SCENES_PER_LESION = 8, 12
@@ -58,4 +58,4 @@ def synthesize_exam(folder: Path, count: int, size: int, seed: int) -> None:
             yield as_exported(cv2.warpAffine(scene, turn, (size, size)), number)
 
     write_video(folder / "exam.mpg", frames())
-    write_table(folder / "exam.csv", pd.DataFrame({"frame": range(count), "label": labels}))
+    write_csv(folder / "exam.csv", pd.DataFrame({"frame": range(count), "label": labels}))

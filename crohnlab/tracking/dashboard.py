@@ -1,8 +1,8 @@
 """The W&B workspace, as code. Each key here is one that `fit` or an analysis logs."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from crohnlab.saliency.methods import METHODS
 from crohnlab.tracking.wandb_runs import import_wandb
 
 TEST_METRICS = ("accuracy", "sensitivity", "specificity", "f1", "auroc")
@@ -12,7 +12,7 @@ GAZE = ("nss", "cc")
 TABLES = ("table/table1", "stability/table1", "sanity/table1", "complexity/table1")
 
 
-def workspace(entity: str, project: str) -> Any:
+def workspace(entity: str, project: str, saliency_methods: Iterable[str] = ()) -> Any:
     import_wandb()
     from wandb_workspaces import workspaces
     from wandb_workspaces.reports import v2 as panels
@@ -33,7 +33,7 @@ def workspace(entity: str, project: str) -> Any:
         "Label versions": [by_version(f"test/binary/{name}") for name in TEST_METRICS],
         "Fold curves": [*map(over_epochs, CURVES), table("test/confusion")],
         "Maps over the epochs (with wandb.images=true)": [
-            panels.MediaBrowser(media_keys=[f"maps/{method}"]) for method in METHODS
+            panels.MediaBrowser(media_keys=[f"maps/{method}"]) for method in saliency_methods
         ],
         "The glimpse agent": [*map(over_epochs, AGENT)],
         "Agreement with gaze": [

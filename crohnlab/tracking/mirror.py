@@ -9,7 +9,7 @@ from lightning.pytorch.loggers import WandbLogger
 
 from crohnlab.config.schema import PATH_KEYS, Config
 from crohnlab.config.settings import flatten
-from crohnlab.runs.run import FoldFolder
+from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.tracking.wandb_runs import never_fatal, start_run
 
 

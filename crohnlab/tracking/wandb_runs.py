@@ -8,12 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.config.schema import Config
-from crohnlab.files.formats import read_versioned
 from crohnlab.reporting.document import Table
 from crohnlab.reporting.text import as_frame
-from crohnlab.runs.run import SWEEP_RECORD, RunFolder
+from crohnlab.runs.sweep_record import members_or_run
 
 log = logging.getLogger(__name__)
 
@@ -79,11 +77,8 @@ def log_analysis(
 
     The tables must hold totals only: nothing that names a frame, a patient or an observer.
     """
-    names = (
-        read_versioned(folder / SWEEP_RECORD)["runs"] if (folder / SWEEP_RECORD).exists() else ["."]
-    )
-    first = next((run for name in names if (run := RunFolder(folder / name)).exists()), None)
-    if first and (run := start_run(read_saved_config(first.config), folder, stage, stage, {})):
+    first = next((member.run for member in members_or_run(folder) if member.run.exists()), None)
+    if first and (run := start_run(first.config, folder, stage, stage, {})):
         with never_fatal(), run:
             for number, table in enumerate(tables, start=1):
                 # A sweep over data sets names its rows by their paths.

@@ -22,8 +22,8 @@ from torch import Tensor
 from crohnlab.config.schema import Config
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
-from crohnlab.files.tables import write_table
-from crohnlab.runs.run import FoldFolder
+from crohnlab.files.sheets import write_csv
+from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.training.classification import diverged
 from crohnlab.training.convergence import TRAINING_SET_LOSS
 
@@ -82,7 +82,7 @@ class KeepProgress(L.Callback):
         trainer.should_stop = progress.finished
         trainer.save_checkpoint(self.folder.checkpoint, weights_only=False)
         if trainer.is_global_zero:
-            write_table(self.folder.history, pd.DataFrame(progress.history))
+            write_csv(self.folder.history, pd.DataFrame(progress.history))
 
     def _improved(self, row: dict[str, float]) -> bool:
         def rank(row: dict[str, float]) -> tuple[float, float]:

@@ -6,28 +6,28 @@ import platform
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from crohnlab import __version__
-from crohnlab.config.loading import read_saved_config, save_config
+from crohnlab.config.loading import save_config
 from crohnlab.config.schema import Config
 from crohnlab.config.settings import differences
-from crohnlab.data.dataset import Dataset, load_dataset
+from crohnlab.data.frame_set import FrameSet, load_frame_set
 from crohnlab.data.groups import describe_basis, find_groups
 from crohnlab.data.layouts import ID_COLUMNS
 from crohnlab.data.leakage import check_folds, describe_gaps, describe_leaks
 from crohnlab.data.masks import load_masks
-from crohnlab.data.splits import chosen_folds, fold_numbers, fold_rows, make_splits, read_splits
+from crohnlab.data.splits import chosen_folds, fold_numbers, fold_rows, make_splits
 from crohnlab.errors import UserError, listed
-from crohnlab.files.atomic import write_json
 from crohnlab.files.digests import digest
-from crohnlab.files.formats import FORMAT_VERSION
-from crohnlab.files.tables import write_table
-from crohnlab.runs.run import RunFolder
+from crohnlab.files.formats import write_versioned
+from crohnlab.files.privacy import lock_file
+from crohnlab.files.sheets import write_csv
+from crohnlab.runs.record import RunRecord
+from crohnlab.runs.run import Run
+from crohnlab.saliency.methods import check_methods
 from crohnlab.saliency.targets import target_code
 from crohnlab.saliency.unseen_frames import balanced_sample
 from crohnlab.training.watched_frames import given_images
@@ -49,10 +49,10 @@ LIBRARIES = (
 @dataclass
 class Experiment:
     config: Config
-    dataset: Dataset
+    dataset: FrameSet
     splits: pd.DataFrame  # row for row with `dataset.frames`
     folds: list[int]  # those asked for this time
-    record: dict[str, Any]
+    record: RunRecord
     given_images: pd.DataFrame | None  # `saliency.images`
     masks: np.ndarray | None  # row for row, if the recipe trains with them
 
@@ -66,7 +66,7 @@ class Experiment:
         return sample[["image", "path", "checksum", "label"]]
 
 
-def fingerprint(dataset: Dataset, config: Config, also: list[str]) -> str:
+def fingerprint(dataset: FrameSet, config: Config, also: list[str]) -> str:
     """Covers the pixels, labels and ids, and not where the files are."""
     columns = ["image", "checksum", "label", *ID_COLUMNS]
     columns += ["fold"] if config.data.split == "official" else []
@@ -78,9 +78,10 @@ def fingerprint(dataset: Dataset, config: Config, also: list[str]) -> str:
 
 def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     """Read and check everything that can be checked without a network. Writes nothing."""
-    run = RunFolder(Path(config.out))
+    check_methods(config.saliency.methods or ())
+    run = Run(Path(config.out))
     refuse_other_settings(run, config)
-    dataset = load_dataset(config.data)
+    dataset = load_frame_set(config.data)
     target_code(config.saliency.target, dataset.classes)
     watched = config.saliency.images
     given = given_images(Path(watched), dataset.classes) if watched else None
@@ -90,9 +91,11 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     data_fingerprint = fingerprint(dataset, config, also)
     refuse_other_data(run, data_fingerprint)
     if run.exists():
-        splits, basis = read_splits(run.splits), run.read_record()["groups"]
+        splits, basis = run.splits.copy(), run.record.groups
         if splits["image"].tolist() != dataset.frames["image"].tolist():
-            raise UserError(f"{run.splits} has lost or moved rows. Restore it, or use another out.")
+            raise UserError(
+                f"{run.splits_file} has lost or moved rows. Restore it, or use another out."
+            )
     else:
         groups = find_groups(dataset, config.data)
         splits, basis = make_splits(dataset, groups, config.data), groups.basis
@@ -102,27 +105,26 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders")
     if checks["shared_patients"] and config.data.split != "official":
         raise UserError(
-            f"{run.splits} puts the patients {listed(checks['shared_patients'])} in several "
+            f"{run.splits_file} puts the patients {listed(checks['shared_patients'])} in several "
             "folds. Restore the file. To use folds of your own, give the manifest a fold column "
             "and set data.split=official."
         )
-    record = {
-        "format": FORMAT_VERSION,
-        "fingerprint": data_fingerprint,
-        "layout": dataset.layout.kind,
-        "synthetic": dataset.layout.is_synthetic,
-        "frames": len(splits),
-        "labels": dataset.version,
-        "masks": 0 if masks is None else masks.any(axis=(1, 2)).sum(),
-        "excluded": dataset.excluded,
-        "classes": dataset.classes.names,
-        "negative": dataset.classes.negative,
-        "folds": fold_numbers(splits["fold"]),
-        "groups": basis,
-        "checks": checks,
-        "versions": {"crohnlab": __version__, "python": platform.python_version()}
+    record = RunRecord(
+        fingerprint=data_fingerprint,
+        layout=dataset.layout.kind,
+        synthetic=dataset.layout.is_synthetic,
+        frames=len(splits),
+        labels=dataset.version,
+        masks=0 if masks is None else masks.any(axis=(1, 2)).sum(),
+        excluded=dataset.excluded,
+        classes=list(dataset.classes.names),
+        negative=dataset.classes.negative,
+        folds=fold_numbers(splits["fold"]),
+        groups=basis,
+        checks=checks,
+        versions={"crohnlab": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
-    }
+    )
     if not quiet:
         groups_found = splits["group"].nunique()
         log.info(f"{len(splits):,} frames in {groups_found:,} groups. {describe_basis(basis)}")
@@ -133,29 +135,34 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
 
 def save_experiment(experiment: Experiment) -> None:
     """Claim the folder. Several processes may, if they run the same experiment."""
-    run = RunFolder(Path(experiment.config.out))
-    run.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.path / ".lock"):
+    run = Run(Path(experiment.config.out))
+    with lock_file(run.path / ".lock"):
         refuse_other_settings(run, experiment.config)
-        refuse_other_data(run, experiment.record["fingerprint"])
-        save_config(run.config, experiment.config)
+        refuse_other_data(run, experiment.record.fingerprint)
+        save_config(run.config_file, experiment.config)
         if not run.exists():
-            write_table(run.splits, experiment.splits)
-            write_json(run.record, experiment.record)
+            write_csv(run.splits_file, experiment.splits)
+            write_versioned(run.record_file, experiment.record)
 
 
-def refuse_other_settings(run: RunFolder, config: Config) -> None:
+def refuse_other_settings(run: Run, config: Config) -> None:
     if run.exists():
-        run.read_record()
-        if changed := differences(read_saved_config(run.config), config):
+        run.require()
+        if changed := differences(run.config, config):
             raise _other_experiment(run, "; ".join(changed))
     elif run.path.is_file():
         raise UserError(f"{run.path} is a file. Choose a folder with out=FOLDER.")
     elif run.path.is_dir():
         names = {path.name for path in run.path.iterdir() if not path.name.startswith(".")}
         # The lock shows that crohnlab was stopped here while it was claiming the folder.
-        ours = {run.config.name, run.splits.name} if (run.path / ".lock").exists() else set()
-        reserved = {path.name for path in vars(run).values()} - ours - {run.path.name}
+        ours = (
+            {run.config_file.name, run.splits_file.name} if (run.path / ".lock").exists() else set()
+        )
+        reserved = (
+            {path.name for path in vars(run).values() if isinstance(path, Path)}
+            - ours
+            - {run.path.name}
+        )
         if clashes := sorted(name for name in names if name in reserved or name.startswith("fold")):
             raise UserError(
                 f"{run.path} is not a run folder, and `fit` would overwrite its {listed(clashes)}. "
@@ -163,12 +170,12 @@ def refuse_other_settings(run: RunFolder, config: Config) -> None:
             )
 
 
-def refuse_other_data(run: RunFolder, data_fingerprint: str) -> None:
-    if run.exists() and run.read_record()["fingerprint"] != data_fingerprint:
+def refuse_other_data(run: Run, data_fingerprint: str) -> None:
+    if run.exists() and run.record.fingerprint != data_fingerprint:
         raise _other_experiment(run, "the data's frames, labels or ids have changed")
 
 
-def _other_experiment(run: RunFolder, cause: str) -> UserError:
+def _other_experiment(run: Run, cause: str) -> UserError:
     return UserError(
         f"{run.path} holds a different experiment: {cause}. Choose another folder with "
         "out=FOLDER, or undo the change to resume."

@@ -15,7 +15,8 @@ from crohnlab.data.cache import FrameCache
 from crohnlab.errors import Busy, listed
 from crohnlab.files.atomic import remove_abandoned
 from crohnlab.runs.report import write_run_outputs
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
+from crohnlab.saliency.gallery import stored_map_blocks
 from crohnlab.training.experiment import Experiment, plan_experiment, save_experiment
 from crohnlab.training.nodes import node_rank
 
@@ -28,7 +29,7 @@ def fit(config: Config) -> dict[str, Any]:
     Of several nodes, the first alone gets the metrics.
     """
     experiment = plan_experiment(config)
-    run = RunFolder(Path(config.out))
+    run = Run(Path(config.out))
     missing = [fold for fold in experiment.folds if not run.fold(fold).done.exists()]
     if finished := [fold for fold in experiment.folds if fold not in missing]:
         log.info("Already finished: fold %s.", listed(finished))
@@ -43,7 +44,7 @@ def fit(config: Config) -> dict[str, Any]:
         _train_folds(experiment, run, missing)
     else:
         save_experiment(experiment)
-    return write_run_outputs(run)
+    return write_run_outputs(run, stored_map_blocks(run))
 
 
 def check_can_start(configs: Sequence[Config], on_this_machine: bool = True) -> None:
@@ -73,7 +74,7 @@ def check_can_start(configs: Sequence[Config], on_this_machine: bool = True) -> 
             Explainer(network, None, config.saliency.methods)
 
 
-def _train_folds(experiment: Experiment, run: RunFolder, folds: list[int]) -> None:
+def _train_folds(experiment: Experiment, run: Run, folds: list[int]) -> None:
     config = experiment.config
     cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
     from crohnlab.training.fold import run_fold

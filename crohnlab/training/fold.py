@@ -20,14 +20,14 @@ from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_json
 from crohnlab.files.formats import FORMAT_VERSION
-from crohnlab.files.tables import write_table
+from crohnlab.files.sheets import write_csv
 from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
-from crohnlab.models.hardware import choose_device, choose_precision, keep_freed_memory
+from crohnlab.models.hardware import choose_device, choose_precision
 from crohnlab.models.inference import probabilities
 from crohnlab.models.reactive_bias import require_transformer
 from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.predictions import prediction_table, read_predictions
-from crohnlab.runs.run import FoldFolder
 from crohnlab.runs.summary import summarise
 from crohnlab.saliency.map_store import TESTED, MapStore
 from crohnlab.tracking.mirror import Mirror
@@ -126,7 +126,6 @@ def _strategy(config: Config) -> str:
 
 def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
     config, started = experiment.config, time.perf_counter()
-    keep_freed_memory()
     device = choose_device(config.trainer.accelerator)
     rows = fold_rows(experiment.splits, folder.number, config.data)
     classes = experiment.dataset.classes
@@ -142,7 +141,7 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
         progress = read_progress(folder)
         network.load_state_dict(progress.best_weights)
         save_classifier(folder.model, network.spec, progress.best_weights)
-        write_table(folder.history, pd.DataFrame(progress.history))
+        write_csv(folder.history, pd.DataFrame(progress.history))
         for path, part in (
             (folder.validation, rows.validation),
             (folder.holdout, rows.holdout),
@@ -154,7 +153,7 @@ def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> N
                 if not np.isfinite(scores).all():
                     raise diverged(folder.number, progress.best_epoch)
                 table = experiment.splits.iloc[part].assign(fold=folder.number)
-                write_table(path, prediction_table(table, scores, classes.names))
+                write_csv(path, prediction_table(table, scores, classes.names))
         if maps:
             maps.record(network.to(device), TESTED, mirror.logger)
         if mirror.logger:

@@ -2,22 +2,21 @@
 
 import logging
 
-from crohnlab.config.loading import read_saved_config
 from crohnlab.config.schema import SaliencyConfig
 from crohnlab.config.settings import with_values
-from crohnlab.files.formats import read_versioned
 from crohnlab.files.tables import numbers, read_table
 from crohnlab.models.classifier import Classifier, load_classifier
-from crohnlab.runs.run import FoldFolder, RunFolder
+from crohnlab.runs.fold_folder import FoldFolder
+from crohnlab.runs.run import Run
 from crohnlab.training.fit import fit
 
 log = logging.getLogger(__name__)
 
 
-def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, float]:
+def permuted_control(run: Run, fold: FoldFolder) -> tuple[Classifier, float]:
     """The network, and its accuracy on the labels it was given. It is trained once, and kept."""
-    config = read_saved_config(run.config)
-    control = RunFolder(fold.path.absolute() / "permuted")
+    config = run.config
+    control = Run(fold.path.absolute() / "permuted")
     changes = {
         "out": str(control.path),
         "data.permute_labels": True,
@@ -26,7 +25,7 @@ def permuted_control(run: RunFolder, fold: FoldFolder) -> tuple[Classifier, floa
         "data.validation": 0.0,
         "optim.patience": None,
         "optim.stop_loss": None,
-        "trainer.max_epochs": -(-read_versioned(fold.done)["tested_epoch"] // config.stages),
+        "trainer.max_epochs": -(-fold.outcome().tested_epoch // config.stages),
         "evaluation.dihedral": False,
         "saliency": SaliencyConfig(),
         "wandb.mode": "disabled",

@@ -6,7 +6,8 @@ import pandas as pd
 
 from crohnlab.data.classes import Classes
 from crohnlab.errors import UserError
-from crohnlab.files.images import checksum, collect_images, load_image, map_images
+from crohnlab.files.images import checksum, collect_images, load_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.gaze.labels import image_labels
 from crohnlab.gaze.study import is_study, read_study
 from crohnlab.runs.outcomes import in_classes
@@ -26,13 +27,13 @@ def given_images(source: Path, classes: Classes) -> pd.DataFrame:
             f"{source} has over {MAX_WATCHED:,} images to map at each epoch. Use fewer."
         )
     paths = list(images.values())
-    for _ in map_images(load_image, paths):  # so that a bad one is found before training
+    for _ in in_parallel(load_image, paths):  # so that a bad one is found before training
         pass
     return pd.DataFrame(
         {
             "image": list(images),
             "path": [str(path.absolute()) for path in paths],
-            "checksum": list(map_images(checksum, paths)),
+            "checksum": list(in_parallel(checksum, paths)),
             "label": [in_classes(labels.get(name, ""), classes) for name in images],
         }
     )

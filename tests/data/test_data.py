@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.classes import CROHN_CLASSES, infer_classes
-from crohnlab.data.dataset import load_dataset
+from crohnlab.data.frame_set import load_frame_set
 from crohnlab.data.groups import find_groups
 from crohnlab.data.splits import deal, fold_rows, make_splits
 from crohnlab.files.images import load_image
@@ -20,7 +20,7 @@ from crohnlab.synthetic.frames import LESIONS, draw_frame
 
 def splits_of(root, **settings):
     data = DataConfig(root=str(root), **settings)
-    dataset = load_dataset(data)
+    dataset = load_frame_set(data)
     return make_splits(dataset, find_groups(dataset, data), data)
 
 
@@ -129,7 +129,7 @@ def test_class_folders_group_turned_and_shifted_copies_alone(study, tmp_path):
 
 def test_the_cache_is_bounded_shared_and_follows_the_pixels(own_study, tmp_path):
     data = DataConfig(root=str(own_study), cache_dir=str(tmp_path / "cache"), cache_gb=4e-4)
-    frames = load_dataset(data).frames
+    frames = load_frame_set(data).frames
     for size in (16, 32, 32):
         cache = FrameCache(frames, size, data)
         assert sum(path.stat().st_size for path in (tmp_path / "cache").iterdir()) <= 4e-4 * 2**30
@@ -137,7 +137,7 @@ def test_the_cache_is_bounded_shared_and_follows_the_pixels(own_study, tmp_path)
         assert (cache[row] == load_image(cache.paths[row], 32)).all()
     Image.new("RGB", (9, 9), "white").save(own_study / "images/00001.jpg")
     roomy = replace(data, cache_gb=1)
-    assert (FrameCache(load_dataset(roomy).frames, 32, roomy)[0] == 255).all()
+    assert (FrameCache(load_frame_set(roomy).frames, 32, roomy)[0] == 255).all()
 
 
 def truncate(path):
@@ -183,6 +183,6 @@ def test_an_empty_class_and_an_unknown_official_fold(cli, own_study, tmp_path):
 
 
 def test_the_release_and_its_unlisted_frames(reference):
-    dataset = load_dataset(DataConfig(root=str(reference / "crohnipi")))
+    dataset = load_frame_set(DataConfig(root=str(reference / "crohnipi")))
     assert (len(dataset.frames), dataset.classes.names) == (3484, CROHN_CLASSES)
     assert dict(dataset.excluded) == {"not in the release's table": 14}

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from crohnlab.config.schema import DataConfig
-from crohnlab.data.dataset import load_dataset
+from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.frame_set import load_frame_set
 from crohnlab.data.groups import find_groups
 from crohnlab.data.readers.label_versions import label_versions
 from crohnlab.data.readers.readings import read_readings
@@ -54,7 +54,7 @@ def test_versions_share_their_frames_and_folds(study):
         ("soft", "binary"),
     ]:
         data = DataConfig(root=str(study), labels=labels, task=task)
-        dataset = load_dataset(data)
+        dataset = load_frame_set(data)
         splits.append(make_splits(dataset, find_groups(dataset, data), data))
         targets[labels] = dataset.targets()
     columns = ["image", "fold", "validation_in"]
@@ -62,7 +62,7 @@ def test_versions_share_their_frames_and_folds(study):
     assert (splits[0]["label"] != splits[1]["label"]).any()
     assert (targets["soft"].argmax(axis=1) == targets["2"].argmax(axis=1)).all()
     assert np.isclose(targets["soft"], 1 / 3).any()
-    kept = load_dataset(DataConfig(root=str(study), labels="phase3", keep_inconclusive=True))
+    kept = load_frame_set(DataConfig(root=str(study), labels="phase3", keep_inconclusive=True))
     assert len(kept.frames) > len(splits[0])
 
 
@@ -71,7 +71,7 @@ def test_the_release_has_only_the_consensus(cli, reference):
     assert "has only the consensus label" in cli.error(
         "fit", "--config", "quick", f"data.root={root}", "data.labels=phase1"
     )
-    assert len(load_dataset(DataConfig(root=str(root), labels="phase3")).frames) == 3484
+    assert len(load_frame_set(DataConfig(root=str(root), labels="phase3")).frames) == 3484
 
 
 def test_kappas_equal_the_published_ones(cli, reference):

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crohnlab.errors import UserError
-from crohnlab.files import tables
 from crohnlab.files.atomic import write_text
-from crohnlab.files.tables import numbers, read_table, write_table
+from crohnlab.files.sheets import write_csv
+from crohnlab.files.tables import numbers, read_table
 
 CLEAN = "image,label,score\n00130,NA,0.5\n0130,Œdème,12.25\n"
 AS_SAVED = {
@@ -81,19 +81,19 @@ def test_one_rare_character_does_not_change_the_encoding(tmp_path):
 
 def test_an_oversized_table_is_refused(tmp_path, monkeypatch):
     (tmp_path / "t.csv").write_text(CLEAN)
-    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    monkeypatch.setattr("crohnlab.files.sheets.MAX_BYTES", 10)
     with pytest.raises(UserError, match="over the limit"):
         read_table(tmp_path / "t.csv", ["image"])
 
 
 @given(st.lists(st.text("aZ09é=+-@,;\"'|. ", min_size=1).map(str.strip).filter(bool), min_size=1))
 def test_text_survives_a_round_trip(tmp_path, cells):
-    write_table(tmp_path / "t.csv", pd.DataFrame({"image": cells, "label": "x"}))
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"image": cells, "label": "x"}))
     assert read_table(tmp_path / "t.csv", ["image", "label"])["image"].tolist() == cells
 
 
 def test_a_spreadsheet_is_given_no_formula(tmp_path):
-    write_table(tmp_path / "t.csv", pd.DataFrame({"=a": ["=1+1", "@x", "-2"], "n": [-1.5, 2, 3]}))
+    write_csv(tmp_path / "t.csv", pd.DataFrame({"=a": ["=1+1", "@x", "-2"], "n": [-1.5, 2, 3]}))
     assert (tmp_path / "t.csv").read_text() == "'=a,n\n'=1+1,-1.5\n'@x,2.0\n-2,3.0\n"
 
 

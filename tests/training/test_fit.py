@@ -17,7 +17,7 @@ from PIL import Image
 
 from crohnlab.config.schema import AugmentConfig, Config
 from crohnlab.models.classifier import load_classifier
-from crohnlab.runs.run import RunFolder
+from crohnlab.runs.run import Run
 from crohnlab.training import checkpoints
 from crohnlab.training.classification import Classification
 from crohnlab.training.datamodule import Frames, build_augmentation
@@ -166,7 +166,7 @@ def test_a_nan_loss_and_a_full_disk_lose_nothing(cli, tiny, run, tmp_path, monke
     with monkeypatch.context() as patch:
         patch.setattr(Classification, "on_train_start", lambda _: patch.setattr(os, "fsync", full))
         assert "last.ckpt: No space left" in cli.error(*fit)
-    assert len(checkpoints.read_progress(RunFolder(tmp_path).fold(1)).history) == 1
+    assert len(checkpoints.read_progress(Run(tmp_path).fold(1)).history) == 1
     cli(*fit)
     assert (tmp_path / "fold1/predictions.csv").read_text() == (
         run / "fold1/predictions.csv"

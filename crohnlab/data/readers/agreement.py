@@ -10,6 +10,7 @@ from crohnlab.data.classes import CROHN_FAMILIES, INCONCLUSIVE, LESION, Classes
 from crohnlab.data.readers.label_versions import count_votes, label_versions, majority
 from crohnlab.data.readers.readings import INDEPENDENT, SELECTOR, Readings
 from crohnlab.errors import UserError
+from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import group_codes
 from crohnlab.stats.kappa import cohen_kappa, fleiss_kappa
 
@@ -99,7 +100,7 @@ def _between(first: pd.Series, second: pd.Series, readings: Readings) -> dict[st
     both = (a >= 0) & (b >= 0)
     sure = both & (np.maximum(a, b) < len(names) - 1)
 
-    def kappa(rows: np.ndarray, weighted: bool) -> dict[str, float]:
+    def kappa(rows: np.ndarray, weighted: bool) -> Estimate:
         return cohen_kappa(
             a[rows], b[rows], len(names), _codes(first.index[rows], readings), weighted
         )

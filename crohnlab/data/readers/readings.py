@@ -15,7 +15,8 @@ from crohnlab.data.classes import (
 )
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
 from crohnlab.errors import UserError, listed
-from crohnlab.files.tables import cell_error, name_key, read_table, require_filled, same_spelling
+from crohnlab.files.sheets import name_key, same_spelling
+from crohnlab.files.tables import cell_error, read_table, require_filled
 
 SELECTOR, INDEPENDENT, CONSENSUS = 1, 2, 3
 PHASE_NAMES = {"selector": SELECTOR, "independent": INDEPENDENT, "consensus": CONSENSUS}

@@ -9,7 +9,7 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from crohnlab.errors import UserError
-from crohnlab.files.tables import read_text
+from crohnlab.files.sheets import read_text
 from crohnlab.gaze.geometry import Size
 from crohnlab.gaze.trackers.trial import Trial
 

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.errors import UserError, suggestion
-from crohnlab.files.tables import name_key, numbers, read_table
+from crohnlab.files.sheets import name_key
+from crohnlab.files.tables import numbers, read_table
 from crohnlab.gaze.trackers.trial import Trial
 
 FIELDS = (

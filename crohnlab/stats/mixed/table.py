@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from crohnlab.files.tables import is_mostly_numbers, numbers, read_table, same_spelling
+from crohnlab.files.sheets import is_mostly_numbers, same_spelling
+from crohnlab.files.tables import numbers, read_table
 from crohnlab.stats.mixed.formula import parse_formula
 
 

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 from natsort import index_natsorted
 
-from crohnlab.config.schema import DataConfig
+from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, Classes, infer_classes
 from crohnlab.data.layouts import PHASES, Layout, find_table, read_layout
 from crohnlab.data.readers.label_versions import SOFT_PREFIX, drop_undecided, label_versions
 from crohnlab.data.readers.readings import read_readings
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.images import checksum, find_images, map_images
-from crohnlab.files.tables import cell_error, name_key
+from crohnlab.files.images import checksum, find_images
+from crohnlab.files.parallel import in_parallel
+from crohnlab.files.sheets import name_key
+from crohnlab.files.tables import cell_error
 
 SOFT = "soft"
 VERSION_ALIASES = {"1": "phase1", "2": "phase2", "3": "phase3", "consensus": "phase3"}
@@ -28,7 +30,7 @@ class LacksLabels(UserError):
 
 
 @dataclass
-class Dataset:
+class FrameSet:
     """`frames` has the manifest's columns, and these:
 
     label: what the model learns, in `classes`.
@@ -59,12 +61,12 @@ class Dataset:
     def attach_files(self) -> None:
         paths = self.layout.locate(self.frames)
         self.frames["path"] = paths
-        self.frames["checksum"] = list(map_images(checksum, [Path(path) for path in paths]))
+        self.frames["checksum"] = list(in_parallel(checksum, [Path(path) for path in paths]))
 
 
-def load_dataset(data: DataConfig) -> Dataset:
+def load_frame_set(data: DataConfig) -> FrameSet:
     """The data set, checked and ready to train on."""
-    dataset = read_dataset(data)
+    dataset = read_frame_set(data)
     dataset.refuse_repeats()
     frames = dataset.frames
     counts = frames["label"].value_counts()
@@ -88,7 +90,7 @@ def _refuse_typos(frames: pd.DataFrame, counts: pd.Series) -> None:
             raise cell_error(frames, frames["label"] == label, "label", problem)
 
 
-def read_dataset(data: DataConfig, layout: Layout | None = None) -> Dataset:
+def read_frame_set(data: DataConfig, layout: Layout | None = None) -> FrameSet:
     """The tables alone: no image is opened, and a frame with two labels keeps both rows."""
     layout = layout or read_layout(data)
     table = layout.table.drop_duplicates()
@@ -128,7 +130,7 @@ def read_dataset(data: DataConfig, layout: Layout | None = None) -> Dataset:
     if data.task == "binary":
         table, classes = _as_binary(table, classes), classes.binary()
     table.attrs["path"] = layout.source
-    return Dataset(layout, table, classes, version, excluded)
+    return FrameSet(layout, table, classes, version, excluded)
 
 
 def _classes(labels: pd.DataFrame, layout: Layout, data: DataConfig) -> Classes:

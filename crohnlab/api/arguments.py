@@ -1,0 +1,28 @@
+"""The kinds of argument that the functions share."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Location: TypeAlias = str | PathLike[str]
+TableOrPath: TypeAlias = "Location | pd.DataFrame"
+
+
+def as_path(location: Location) -> Path:
+    """A path as typed, with `~` expanded."""
+    return Path(location).expanduser()
+
+
+def as_paths(locations: "Location | Sequence[Location]") -> list[Path]:
+    """One path or several, as a list."""
+    several = [locations] if isinstance(locations, str | PathLike) else locations
+    return [as_path(location) for location in several]
+
+
+def as_table(table: TableOrPath) -> "Path | pd.DataFrame":
+    """A table's path, or the DataFrame itself, as `read_sheet` takes either."""
+    return as_path(table) if isinstance(table, str | PathLike) else table

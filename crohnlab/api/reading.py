@@ -1,0 +1,3 @@
+"""TRANSITIONAL."""
+
+__all__: list[str] = []
