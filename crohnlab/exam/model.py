@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +12,16 @@ import pandas as pd
 
 from crohnlab.data.similarity import dihedral
 from crohnlab.errors import UserError
+from crohnlab.exam.card import ModelCard
 from crohnlab.files.digests import digest
 from crohnlab.files.formats import check_format
 from crohnlab.files.images import checksum, load_image, resize_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.progress import progress
-from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.predictions import unlabelled_table
 
 METADATA_KEY = "crohnlab"
-
-
-@dataclass
-class ModelCard:
-    """What the file says about itself."""
-
-    classes: list[str]
-    negative: str | None
-    size: int
-    field_box: list[float]  # left, top, right, bottom of the training frames' field of view, 0 to 1
-    rule: str
-    threshold: float
-    network: str
-    folds: list[int]
-    weights: str  # a digest of the checkpoints
-    int8: bool
-    synthetic: bool
-
-    @property
-    def decision_rule(self) -> DecisionRule:
-        return DecisionRule(self.rule, self.threshold)
 
 
 def weights_digest(folds: Sequence[FoldFolder]) -> str:
@@ -67,7 +45,7 @@ class ExportedModel:
                 "`crohnlab export RUN --out FILE.onnx`."
             ) from error
         check_format(path, saved["format"])
-        self.card = ModelCard(**{field.name: saved[field.name] for field in fields(ModelCard)})
+        self.card = ModelCard.from_stored(saved)
         self.checksum = checksum(path)
         self._outputs = [output.name for output in self._session.get_outputs()]
 

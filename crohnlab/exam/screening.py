@@ -3,29 +3,30 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import replace
 from functools import cache
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
 from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, StoredFrame
 from crohnlab.exam.model import ExportedModel
-from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video
-from crohnlab.files.atomic import write_json
-from crohnlab.files.formats import FORMAT_VERSION
+from crohnlab.exam.pictures import mean_colour
+from crohnlab.exam.record import ExamRecord
+from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video, open_source
 from crohnlab.files.images import encode_image
 from crohnlab.files.parallel import in_parallel
+from crohnlab.files.privacy import lock_file
 from crohnlab.progress import progress
 
 log = logging.getLogger(__name__)
 
+IDENTITY = ("source", "whole_frame", "model")
 FRAMES_PER_COMMIT = 256
 EMBEDDING_WIDTH = 128
 FIELDS_REMEMBERED = 16
@@ -42,9 +43,8 @@ def claim(exam: ExamFolder, source: Path) -> Iterator[None]:
             f"{exam.path} is not an exam, and its {listed(clashes)} would be overwritten. Choose "
             "another folder with --out."
         )
-    exam.path.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(exam.path / ".lock").acquire(blocking=False)
+        lock = lock_file(exam.path / ".lock").acquire(blocking=False)
     except Timeout:
         raise UserError(f"Another process is screening into {exam.path}. Wait for it.") from None
     with lock:
@@ -53,40 +53,51 @@ def claim(exam: ExamFolder, source: Path) -> Iterator[None]:
 
 def screen(
     source: FrameFolder | Video, model: ExportedModel | None, exam: ExamFolder, whole_frame: bool
-) -> dict[str, Any]:
+) -> ExamRecord:
     """The exam's record. Without a model, the frames are only masked and kept for reading."""
     if model and model.card.negative is None:
         raise UserError(
             f"{model.path} has no normal class, so it cannot flag frames. Train it with "
             "data.negative set."
         )
-    identity: dict[str, Any] = {"source": source.fingerprint, "whole_frame": whole_frame}
-    identity["model"] = model.checksum if model else None
-    record = {"format": FORMAT_VERSION, "state": "started", **identity}
-    record["card"] = asdict(model.card) if model else None
+    record = ExamRecord("started", source.fingerprint, whole_frame)
+    if model:
+        record = replace(record, model=model.checksum, card=model.card)
     if exam.exists():
-        record = exam.read_record()
-        if changed := [key for key in identity if record[key] != identity[key]]:
+        wanted, record = record, exam.read_record()
+        if changed := [key for key in IDENTITY if getattr(record, key) != getattr(wanted, key)]:
             raise UserError(
                 f"{exam.path} holds an exam with another {listed(changed)}. Choose another folder "
                 "with --out."
             )
-        if record["state"] != "started":
+        if record.state != "started":
             return record
     _store_frames(source, model, exam, record)
     if not exam.exists():
         raise UserError(f"No frame of {source.path} can be read. Copy or export it again.")
-    state = "incomplete" if source.problems else "complete"
-    record |= {"state": state, "frames": len(exam.numbers()), "problems": source.problems}
-    write_json(exam.record, record)
+    record = replace(
+        record,
+        state="incomplete" if source.problems else "complete",
+        frames=len(exam.numbers()),
+        problems=source.problems,
+    )
+    exam.write_record(record)
     return record
+
+
+def prepare_exam(source: Path, out: Path, whole_frame: bool = False) -> ExamFolder:
+    """Mask a video or a folder of images into the folder `out` for reading, with no model."""
+    frames, exam = open_source(source), ExamFolder(out)
+    with claim(exam, source):
+        screen(frames, None, exam, whole_frame)
+    return exam
 
 
 def _store_frames(
     source: FrameFolder | Video,
     model: ExportedModel | None,
     exam: ExamFolder,
-    record: dict[str, Any],
+    record: ExamRecord,
 ) -> None:
     cv2.setNumThreads(0)  # the frames are already spread over the cores
     kept = []
@@ -96,12 +107,12 @@ def _store_frames(
     if kept:
         log.info("Resuming after frame %s.", f"{kept[-1]:,}")
     frames = source.frames(kept[-1] + 1 if kept else 0, set(kept))
-    pairs = _with_fields(source, frames, record["whole_frame"])
+    pairs = _with_fields(source, frames, record.whole_frame)
     stored = in_parallel(lambda pair: _process(*pair, model), pairs)
     bar = iter(progress(stored, "Screening", source.expected, initial=len(kept), unit="frame"))
     while batch := list(islice(bar, FRAMES_PER_COMMIT)):
         if not exam.exists():  # only now, so that a refused source leaves the folder free
-            write_json(exam.record, record)
+            exam.write_record(record)
             exam.create_database()
         exam.add(batch)
 
@@ -141,7 +152,14 @@ def _process(frame: Frame, field: FieldOfView, model: ExportedModel | None) -> S
             activation = _lesion_map(outputs["activation"], scores, model)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR), JPEG_QUALITY)[1].tobytes()
     return StoredFrame(
-        frame.number, frame.time_s, frame.name, probabilities, embedding, jpeg, activation
+        frame.number,
+        frame.time_s,
+        frame.name,
+        jpeg,
+        mean_colour(view),
+        probabilities,
+        embedding,
+        activation,
     )
 
 

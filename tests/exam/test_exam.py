@@ -9,16 +9,13 @@ import cv2
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 from crohnlab.exam import screening
 from crohnlab.exam.field_of_view import find_field_of_view
-from crohnlab.exam.findings import merge_findings, worth_labelling
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.model import ExportedModel
-from crohnlab.exam.report import decode
+from crohnlab.exam.pictures import decode
 from crohnlab.files.images import load_image
 from crohnlab.synthetic.frames import draw_frame
 from crohnlab.synthetic.video import as_exported
@@ -148,6 +145,7 @@ def test_an_interrupted_screening_resumes(screen, learned, screened, tmp_path, m
     assert "interrupted" in cli.error("review", tmp_path / "out")
     seen.clear()
     screen(video)
+    cli("screen", video, "--model", learned / "model.onnx", "--out", screened)
     assert min(seen) == screening.FRAMES_PER_COMMIT
     for name in ("frames.csv", "findings.csv"):
         assert (tmp_path / "out" / name).read_bytes() == (screened / name).read_bytes()
@@ -223,37 +221,6 @@ def test_a_run_whose_frames_moved_is_exported_by_screen(cli, own_study, tiny, tm
     assert "not a model" in cli.error(
         "predict", tmp_path / "x.onnx", frames, "--out", tmp_path / "p.csv"
     )
-
-
-@given(st.integers(0, 10_000), st.integers(1, 400), st.floats(0, 1))
-def test_each_flagged_frame_is_in_one_finding_and_they_are_ranked(seed, count, threshold):
-    rng = np.random.default_rng(seed)
-    scores, embeddings = rng.random(count), rng.normal(size=(count, 2))
-    findings = merge_findings(
-        3 * np.arange(count), scores, scores > threshold, embeddings, lambda a, b: (a + b) % 2
-    )
-    rows = [row for finding in findings for row in finding.rows]
-    assert sorted(rows) == np.flatnonzero(scores > threshold).tolist()
-    peaks = [scores[finding.peak] for finding in findings]
-    assert peaks == sorted(peaks, reverse=True) == [scores[one.rows].max() for one in findings]
-
-
-def test_a_lesion_seen_again_is_one_finding_and_another_is_not():
-    embeddings, scores = np.random.default_rng(0).normal(size=(3000, 64)), np.zeros(3000)
-    scores[[100, 101, 103, 300, 400, 2000]] = [0.9, 0.8, 0.8, 0.7, 0.6, 0.55]
-    embeddings[[300, 400, 2000]] = embeddings[100]
-    findings = merge_findings(
-        np.arange(3000), scores, scores > 0.5, embeddings, lambda *rows: 400 not in rows
-    )
-    assert [one.rows.tolist() for one in findings] == [[100, 101, 103, 300], [400], [2000]]
-
-
-def test_frames_worth_labelling_are_uncertain_and_unalike():
-    embeddings = np.random.default_rng(0).normal(size=(500, 64))
-    lesion = np.full(500, 0.001)
-    lesion[:20], lesion[[50, 60]], embeddings[:20] = 0.5, 0.3, embeddings[0]
-    chosen = worth_labelling(np.column_stack([1 - lesion, lesion]), embeddings)
-    assert set(chosen[:3]) == {0, 50, 60} and len(set(chosen)) == len(chosen)
 
 
 def test_mucosa_that_rests_is_not_masked():
