@@ -1,0 +1,89 @@
+"""A table of text cells that knows its source, and what its cells mean as numbers or names."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.errors import UserError
+
+MISSING_NUMBERS = ("", "na", "nan", "n/a", "#n/a", "null", "none", ".", "-")
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table as a user gave it, which knows where it came from so that errors can say so."""
+
+    source: Path
+    cells: pd.DataFrame  # text, indexed by the row's number in the file
+    notes: tuple[str, ...] = ()  # what the file also held and was not read, for the user to see
+
+    def with_cells(self, cells: pd.DataFrame) -> "Sheet":
+        """The same source with some of its rows, or other columns. Keep the rows' index."""
+        return replace(self, cells=cells)
+
+    def error(self, bad: Any, column: str, problem: str) -> UserError:
+        """An error about the first of the rows that the boolean array `bad` marks."""
+        cells = self.cells.loc[np.asarray(bad), column]
+        others = f" (and {len(cells) - 1:,} more rows)" if len(cells) > 1 else ""
+        return UserError(
+            f"{self.source}, row {cells.index[0]}{others}: "
+            f"{column} '{str(cells.iloc[0])[:80]}' {problem}"
+        )
+
+    def require_filled(self, *columns: str) -> None:
+        """Refuse an empty cell in any of these columns."""
+        for column in columns:
+            if (empty := self.cells[column] == "").any():
+                raise self.error(empty, column, "is empty. Fill it in, or remove the row.")
+
+    def numbers(self, column: str, allow_missing: bool = False) -> np.ndarray:
+        """Parse a column written with decimal points or decimal commas. Missing cells give NaN."""
+        cells = self.cells[column]
+        try:
+            values = cells.to_numpy(dtype=object).astype(float)
+            if np.isfinite(values).all():
+                return values
+        except ValueError:
+            pass
+        missing = cells.str.lower().isin(MISSING_NUMBERS).to_numpy()
+        cells = cells.str.replace("\N{MINUS SIGN}", "-").str.replace(r"\s", "", regex=True)
+        self._refuse_ambiguous_commas(column, cells[~missing])
+        scale = np.where(cells.str.endswith("%"), 0.01, 1.0)
+        cells = cells.str.removesuffix("%").str.replace(",", ".")
+        # pandas tells which cells are numbers, but its own parser can miss the last digit.
+        readable = pd.to_numeric(cells, errors="coerce").notna()
+        values = cells.where(readable, "nan").to_numpy(dtype=object).astype(float) * scale
+        if (bad := ~np.isfinite(values) & ~(missing & allow_missing)).any():
+            raise self.error(bad, column, "is not a number. Write it like 1234.5 or 1234,5.")
+        return values
+
+    def _refuse_ambiguous_commas(self, column: str, cells: pd.Series) -> None:
+        with_comma = cells[cells.str.contains(",")]
+        like_thousands = with_comma.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}")
+        if like_thousands.any() and (like_thousands.all() or cells.str.contains(r"\.").any()):
+            raise self.error(
+                self.cells.index.isin(with_comma.index[like_thousands]),
+                column,
+                "may hold a decimal comma or a thousands separator. Save the numbers with a "
+                "decimal point and no thousands separator.",
+            )
+
+
+def same_spelling(names: pd.Series) -> pd.Series:
+    """The commonest spelling of names that differ only in case: P01 and p01 are one patient."""
+    counts = names.value_counts().sort_index()
+    chosen: dict[str, str] = {}
+    for name in counts.sort_values(ascending=False, kind="stable").index:
+        chosen.setdefault(name.casefold(), name)
+    return names.map({name: chosen[name.casefold()] for name in counts.index})
+
+
+def is_mostly_numbers(cells: pd.Series, share: float = 0.51) -> bool:
+    """Whether most distinct cells are numbers, so that a stray word does not change the kind."""
+    distinct = pd.Series(cells.unique())
+    given = distinct[~distinct.str.lower().isin(MISSING_NUMBERS)]
+    pattern = r"[-+\u2212]?[\d\s.,]*\d[.,]?([eE][-+]?\d+)?\s*%?"
+    return given.str.fullmatch(pattern).mean() >= share
