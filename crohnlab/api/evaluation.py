@@ -15,10 +15,12 @@ def evaluate(
 ) -> dict[str, Any]:
     """Metrics with intervals, and with `against` a paired comparison."""
     from crohnlab.runs.comparison import compare
-    from crohnlab.runs.metrics import saved_metrics
+    from crohnlab.runs.metrics import run_metrics
     from crohnlab.runs.predictions import load_predictions
+    from crohnlab.runs.summary import summarise
 
-    metrics = saved_metrics(tested := load_predictions(as_path(run_or_table), negative))
+    tested = load_predictions(as_path(run_or_table), negative)
+    metrics = (run_metrics(tested.run, tested) if tested.run else summarise(tested)) | {}
     if against is not None:
         metrics["comparison"] = compare([tested], [load_predictions(as_path(against), negative)])
     return metrics

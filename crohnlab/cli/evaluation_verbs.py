@@ -54,11 +54,14 @@ def evaluate(arguments: Namespace) -> Result:
     from crohnlab.runs.comparison import compare
     from crohnlab.runs.summary import summarise_by
 
-    seeds, metrics = _score_outside(arguments) if arguments.data else _score_saved(arguments)
+    seeds, metrics, extra = _score_outside(arguments) if arguments.data else _score_saved(arguments)
     blocks = metric_tables.summary_blocks(metrics)
-    if "per_class" in metrics and len(metrics["classes"]) > 2:
+    if len(getattr(metrics, "classes", ())) > 2:
         blocks.insert(-1, metric_tables.per_class_table(metrics))
-    blocks += metric_tables.validation_blocks(metrics)
+    if hasattr(metrics, "calibration"):
+        blocks += metric_tables.validation_blocks(metrics)
+    blocks += metric_tables.operating_point_blocks(extra.get("operating_point"))
+    metrics = metrics | extra
     if arguments.by:
         if len(seeds) > 1:
             raise UserError("--by takes one run. Give each seed in turn.")
@@ -85,21 +88,28 @@ def _load(paths: list[Path], arguments: Namespace) -> list["Predictions"]:
     return seeds
 
 
-def _score_saved(arguments: Namespace) -> tuple[list["Predictions"], dict[str, Any]]:
+def _score_saved(arguments: Namespace) -> tuple[list["Predictions"], Any, dict[str, Any]]:
     from crohnlab.runs.comparison import over_seeds
-    from crohnlab.runs.metrics import saved_metrics
+    from crohnlab.runs.metrics import run_metrics
+    from crohnlab.runs.summary import summarise
 
     first, *_ = seeds = _load(arguments.models, arguments)
-    metrics = over_seeds(seeds) if len(seeds) > 1 else saved_metrics(first, arguments.sensitivity)
-    if arguments.sensitivity and not metrics.get("operating_point"):
+    metrics: Any
+    if len(seeds) > 1:
+        metrics = over_seeds(seeds)
+    else:
+        metrics = (
+            run_metrics(first.run, first, arguments.sensitivity) if first.run else summarise(first)
+        )
+    if arguments.sensitivity and not getattr(metrics, "operating_point", None):
         raise UserError(
             "--sensitivity chooses a threshold on validation frames, so it takes one run folder "
             "that has a normal class and was trained with data.validation above 0."
         )
-    return seeds, metrics
+    return seeds, metrics, {}
 
 
-def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str, Any]]:
+def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], Any, dict[str, Any]]:
     from crohnlab.runs.outside import prepare_outside
     from crohnlab.runs.summary import summarise
 
@@ -117,4 +127,4 @@ def _score_outside(arguments: Namespace) -> tuple[list["Predictions"], dict[str,
     paths = [Path(path) for path in outside.dataset.frames["path"]]
     tested = outside.predictions(ensemble_probabilities(run, paths))
     point = outside.frozen_operating_point(tested, arguments.sensitivity)
-    return [tested], summarise(tested) | {"overlap": outside.overlap, "operating_point": point}
+    return [tested], summarise(tested), {"overlap": outside.overlap, "operating_point": point}

@@ -1,7 +1,7 @@
 """Paired comparison of two models, or of two recipes over several seeds."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,12 @@ import pandas as pd
 
 from crohnlab.data.groups import join_groups
 from crohnlab.errors import UserError
+from crohnlab.runs.figures import SeedSummary, Subscriptable, without_absent
 from crohnlab.runs.predictions import Predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.summary import resample_binary, resample_classes
+from crohnlab.runs.two_way import TwoWay
+from crohnlab.stats.estimate import Difference
 from crohnlab.stats.jackknife import Resampled, estimate, paired_difference
 from crohnlab.stats.roc import delong_test
 from crohnlab.stats.significance import holm, mcnemar
@@ -26,6 +29,24 @@ ONE_SEED_NOTE = (
     "With one seed a side, this compares two fitted models, not two recipes: it leaves out the "
     "luck of training. To compare recipes, give several seeds of each."
 )
+
+
+@dataclass(frozen=True)
+class Comparison(Subscriptable):
+    """The first model's figures less the second's, on the frames that both have."""
+
+    n: int
+    seeds: tuple[int, int]  # on each side
+    binary: dict[str, Difference] | None
+    multiclass: dict[str, Difference] | None
+    mcnemar: dict[str, float] | None  # this test and the next need independent frames
+    delong: dict[str, float] | None
+    two_way: TwoWay | None
+    leaks: tuple[str, ...]  # of either side
+    notes: tuple[str, ...]  # every caveat, the leaks included
+
+    def as_stored(self) -> dict[str, Any]:
+        return without_absent(self, "binary", "multiclass")
 
 
 def expand_seeds(paths: Sequence[Path]) -> list[Path]:
@@ -103,54 +124,82 @@ def resample_tasks(models: Sequence[Predictions]) -> list[dict[str, dict[str, Re
     ]
 
 
-def over_seeds(seeds: Sequence[Predictions]) -> dict[str, Any]:
+def _distinct(lines: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(lines))
+
+
+def over_seeds(seeds: Sequence[Predictions]) -> SeedSummary:
     """Mean metrics, with intervals that cover both the groups and the luck of training."""
     models, notes = align(seeds)
     tasks = resample_tasks(models)
-    first = models[0]
-    summary = {
-        "n": len(first.table),
-        "groups": first.table["group"].nunique(),
-        "seeds": len(models),
-        "prevalence": first.positive.mean() if first.classes.negative else None,
-        "binary": None,
-        "multiclass": None,
-        "notes": list(dict.fromkeys([*first.notes, *notes])),
-    }
-    return summary | {
+    means = {
         task: {name: estimate(*(seed[task][name] for seed in tasks)) for name in metrics}
         for task, metrics in tasks[0].items()
     }
+    first = models[0]
+    return SeedSummary(
+        n=len(first.table),
+        groups=first.table["group"].nunique(),
+        prevalence=float(first.positive.mean()) if first.classes.negative else None,
+        binary=means.get("binary"),
+        multiclass=means.get("multiclass"),
+        two_way=first.two_way,
+        leaks=_distinct(leak for model in models for leak in model.leaks),
+        notes=_distinct([*(note for model in models for note in model.notes), *notes]),
+        seeds=len(models),
+    )
 
 
-def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> dict[str, Any]:
-    """First less second. Holm's correction goes over all the differences given."""
+def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> Comparison:
+    """The first's metrics less the second's, each side being the seeds of one recipe.
+
+    Holm's correction goes over all the differences that are given.
+    """
     models, notes = align([*first, *second])
-    tasks = resample_tasks(models)
-    result: dict[str, Any] = {"n": len(models[0].table), "seeds": [len(first), len(second)]}
-    differences = []
-    for task in tasks[0]:
-        result[task] = {}
-        for name in COMPARED[task]:
-            values = [model[task][name] for model in tasks]
-            result[task][name] = vars(
-                paired_difference(values[: len(first)], values[len(first) :])
-            ).copy()
-            differences.append(result[task][name])
-    for difference, p in zip(differences, holm([d["p"] for d in differences]), strict=True):
-        difference["p_holm"] = p
-    result |= {"mcnemar": None, "delong": None}
-    if len(models) == 2 and models[0].independent:
-        result |= _tests_for_independent_frames(models[0], models[1], binary="binary" in result)
+    differences = _differences(resample_tasks(models), len(first))
+    one, other = models[0], models[-1]
+    mcnemar_test = delong = None
+    if len(models) == 2 and one.independent:
+        binary = "binary" in differences
+        mcnemar_test = mcnemar(_is_right(one, binary), _is_right(other, binary))
+        delong = delong_test(one.positive, one.scores, other.scores) if binary else None
     if min(len(first), len(second)) == 1:
         notes.append(ONE_SEED_NOTE)
-    return result | {"notes": notes}
+    leaks = _distinct(
+        f"In {side[0].source}: {leak}"
+        for side in (first, second)
+        for seed in side
+        for leak in seed.leaks
+    )
+    return Comparison(
+        n=len(one.table),
+        seeds=(len(first), len(second)),
+        binary=differences.get("binary"),
+        multiclass=differences.get("multiclass"),
+        mcnemar=mcnemar_test,
+        delong=delong,
+        two_way=one.two_way,
+        leaks=leaks,
+        notes=(*leaks, *notes),
+    )
 
 
-def _tests_for_independent_frames(a: Predictions, b: Predictions, binary: bool) -> dict[str, Any]:
-    def right(model: Predictions) -> np.ndarray:
-        top = model.probabilities.argmax(axis=1)
-        return model.flagged == model.positive if binary else top == model.truth
+def _differences(
+    tasks: list[dict[str, dict[str, Resampled]]], first_seeds: int
+) -> dict[str, dict[str, Difference]]:
+    compared = [(task, name) for task in tasks[0] for name in COMPARED[task]]
+    unadjusted = []
+    for task, name in compared:
+        values = [model[task][name] for model in tasks]
+        unadjusted.append(paired_difference(values[:first_seeds], values[first_seeds:]))
+    adjusted = holm([difference.p for difference in unadjusted])
+    differences: dict[str, dict[str, Difference]] = {task: {} for task in tasks[0]}
+    for (task, name), difference, p_holm in zip(compared, unadjusted, adjusted, strict=True):
+        differences[task][name] = replace(difference, p_holm=float(p_holm))
+    return differences
 
-    delong = delong_test(a.positive, a.scores, b.scores) if binary else None
-    return {"mcnemar": mcnemar(right(a), right(b)), "delong": delong}
+
+def _is_right(model: Predictions, binary: bool) -> np.ndarray:
+    if binary:
+        return model.flagged == model.positive
+    return model.probabilities.argmax(axis=1) == model.truth

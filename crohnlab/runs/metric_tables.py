@@ -1,7 +1,6 @@
 """Metrics and comparisons as tables, for the terminal and for reports alike."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from crohnlab.reporting.document import (
     Block,
@@ -15,7 +14,12 @@ from crohnlab.reporting.document import (
     p_value,
     percent,
 )
+from crohnlab.runs.comparison import Comparison
+from crohnlab.runs.figures import Estimates, Figures, Headline, SeedSummary, Subset, Summary
+from crohnlab.runs.metrics import RunMetrics
 from crohnlab.runs.summary import PER_CLASS
+from crohnlab.runs.validation_choices import OperatingPoint
+from crohnlab.stats.estimate import Estimate
 
 TITLES = {
     "accuracy": "Accuracy, %",
@@ -29,102 +33,121 @@ TITLES = {
     "macro_auroc": "Macro AUROC",
     "brier": "Brier score",
 }
-TASKS = {"binary": "Lesion or normal", "multiclass": "All classes"}
+ALL_CLASSES = "All classes"
 INTERVAL_NOTE = "95% intervals, from leaving out one group at a time."
 
 
-def cell(name: str, estimate: Any) -> Number:
+def cell(name: str, estimate: Estimate | None) -> Number:
+    """A metric as a table's cell, in percent if its title says so."""
     return percent(estimate) if TITLES[name].endswith("%") else number(estimate)
 
 
-def metric_cells(metrics: Mapping[str, Any] | None, names: Sequence[str]) -> list[Cell]:
+def metric_cells(metrics: Estimates | None, names: Sequence[str]) -> list[Cell]:
+    """A cell for each of the named metrics. One that is absent shows as undefined."""
     return [cell(name, (metrics or {}).get(name)) for name in names]
 
 
-def estimates_table(title: str, metrics: Mapping[str, Any], note: str = "") -> Table:
+def estimates_table(title: str, metrics: Estimates, note: str = "") -> Table:
+    """A row for each metric, with its interval."""
     rows: Rows = [[TITLES[name], cell(name, estimate)] for name, estimate in metrics.items()]
     return Table(title, ["Metric", "Value (95% interval)"], rows, note)
 
 
-def summary_blocks(summary: Mapping[str, Any]) -> list[Block]:
-    seeds = f", mean of {summary['seeds']} seeds" if "seeds" in summary else ""
-    blocks: list[Block] = [f"{summary['n']:,} frames in {summary['groups']:,} groups{seeds}."]
-    if summary["binary"]:
-        title = f"{TASKS['binary']} ({summary['prevalence']:.1%} lesions)"
-        blocks.append(estimates_table(title, summary["binary"]))
-    if summary["multiclass"] and (len(summary.get("classes", ())) != 2 or not summary["binary"]):
-        blocks.append(estimates_table(TASKS["multiclass"], summary["multiclass"]))
-    if consensus := summary.get("against_consensus"):
-        both = {"Its own": summary, "Consensus": consensus}
+def summary_blocks(summary: Figures) -> list[Block]:
+    """The counts and the main tables. The last block holds the notes."""
+    summary = getattr(summary, "typed", summary)  # TRANSITIONAL
+    seeds = f", mean of {summary.seeds} seeds" if isinstance(summary, SeedSummary) else ""
+    blocks: list[Block] = [f"{summary.n:,} frames in {summary.groups:,} groups{seeds}."]
+    if summary.binary and (two_way := summary.two_way):
+        title = f"{two_way.title} ({summary.prevalence:.1%} {two_way.plural})"
+        blocks.append(estimates_table(title, summary.binary))
+    says_the_same = summary.two_way and len(summary.two_way.positive) == 1
+    if summary.multiclass and not says_the_same:
+        blocks.append(estimates_table(ALL_CLASSES, summary.multiclass))
+    if isinstance(summary, Summary) and summary.against_consensus:
+        both = {"Its own": summary, "Consensus": summary.against_consensus}
         blocks.append(versions_table("Scored on each set of labels", "Labels", both))
-    return [*blocks, Notes(summary["notes"])]
+    return [*blocks, Notes(summary.notes)]
 
 
-def versions_table(title: str, heading: str, summaries: Mapping[str, Any], note: str = "") -> Table:
+def versions_table(
+    title: str, heading: str, headlines: Mapping[str, Headline], note: str = ""
+) -> Table:
+    """A row for each headline, with the metrics that do not depend on prevalence."""
     names = ("balanced_accuracy", "auroc")
     rows: Rows = [
-        [label, count(one["n"]), percent(one["prevalence"]), *metric_cells(one["binary"], names)]
-        for label, one in summaries.items()
+        [label, count(row.n), percent(row.prevalence), *metric_cells(row.binary, names)]
+        for label, row in headlines.items()
     ]
     return Table(title, [heading, "n", "Prevalence, %", *(TITLES[n] for n in names)], rows, note)
 
 
-def per_class_table(summary: Mapping[str, Any]) -> Table:
+def per_class_table(summary: Summary) -> Table:
+    """A row for each class."""
     rows: Rows = [
-        [name, count(one["n"]), count(one["groups"]), *metric_cells(one, PER_CLASS)]
-        for name, one in summary["per_class"].items()
+        [name, count(row.n), count(row.groups), *metric_cells(vars(row), PER_CLASS)]
+        for name, row in summary.per_class.items()
     ]
     header = ["Class", "Frames", "Groups", *(TITLES[name] for name in PER_CLASS)]
     return Table("Each class against the rest", header, rows)
 
 
-def subsets_table(column: str, subsets: Mapping[str, Any]) -> Table:
-    binary = any(one["binary"] for one in subsets.values())
+def subsets_table(column: str, subsets: Mapping[str, Subset]) -> Table:
+    """A row for each value of a column, such as each fold."""
+    binary = any(subset.binary for subset in subsets.values())
     names = ("accuracy", "sensitivity", "specificity", "auroc") if binary else ()
     rows: Rows = [
         [
             value,
-            count(one["n"]),
-            count(one["groups"]),
-            *metric_cells(one["binary"], names),
-            percent(one["multiclass"]["accuracy"]),
+            count(subset.n),
+            count(subset.groups),
+            *metric_cells(subset.binary, names),
+            percent(subset.multiclass["accuracy"]),
         ]
-        for value, one in subsets.items()
+        for value, subset in subsets.items()
     ]
     header = [column.capitalize(), "Frames", "Groups", *(TITLES[n] for n in names), "Top class, %"]
     return Table(f"By {column}", header, rows, "An interval needs at least five groups.")
 
 
-def validation_blocks(metrics: Mapping[str, Any]) -> list[Block]:
+def validation_blocks(metrics: RunMetrics) -> list[Block]:
+    """The temperature and the operating point, as far as the run has them."""
     blocks: list[Block] = []
-    if calibration := metrics.get("calibration"):
-        temperatures = ", ".join(f"{value:.2f}" for value in calibration["temperatures"].values())
+    if calibration := metrics.calibration:
+        temperatures = ", ".join(f"{value:.2f}" for value in calibration.temperatures.values())
         blocks.append(
             f"With temperatures fitted on each fold's validation set ({temperatures}), the Brier "
-            f"score is {number(calibration['brier'])}."
+            f"score is {number(calibration.brier)}."
         )
-    if (point := metrics.get("operating_point")) and point["binary"]:
-        title = f"At validation's threshold for {point['wanted_sensitivity']:.1%} sensitivity"
-        thresholds = ", ".join(f"{value:.3g}" for value in point["thresholds"].values())
-        blocks.append(estimates_table(title, point["binary"], f"Thresholds: {thresholds}."))
-    elif point:
-        blocks.append("A validation set has no lesion, so no operating point could be chosen.")
-    return blocks
+    return [*blocks, *operating_point_blocks(metrics.operating_point)]
 
 
-def comparison_blocks(comparison: Mapping[str, Any]) -> list[Block]:
+def operating_point_blocks(point: OperatingPoint | None) -> list[Block]:
+    """The metrics at the chosen thresholds, or why there are none."""
+    if point is None:
+        return []
+    if point.binary is None:
+        return ["A validation set has no lesion, so no operating point could be chosen."]
+    title = f"At validation's threshold for {point.wanted_sensitivity:.1%} sensitivity"
+    thresholds = ", ".join(f"{value:.3g}" for value in point.thresholds.values())
+    return [estimates_table(title, point.binary, f"Thresholds: {thresholds}.")]
+
+
+def comparison_blocks(comparison: Comparison) -> list[Block]:
+    """The differences, the tests for independent frames, and the notes."""
+    two_way = comparison.two_way.title if comparison.two_way else ""
     rows: Rows = [
-        [TASKS[task], TITLES[name], cell(name, one), p_value(one["p"]), p_value(one["p_holm"])]
-        for task in TASKS
-        for name, one in comparison.get(task, {}).items()
+        [task, TITLES[name], cell(name, gap), p_value(gap.p), p_value(gap.p_holm)]
+        for task, gaps in ((two_way, comparison.binary), (ALL_CLASSES, comparison.multiclass))
+        for name, gap in (gaps or {}).items()
     ]
-    title = f"First less second, on {comparison['n']:,} frames"
+    title = f"The first minus the second, on {comparison.n:,} frames"
     blocks: list[Block] = [Table(title, ["Task", "Metric", "Difference", "p", "p (Holm)"], rows)]
-    if test := comparison["mcnemar"]:
+    if test := comparison.mcnemar:
         blocks.append(
             f"McNemar (exact): {test['only_first_right']:,} frames are right only in the first and "
             f"{test['only_second_right']:,} only in the second, p = {p_value(test['p'])}."
         )
-    if test := comparison["delong"]:
+    if test := comparison.delong:
         blocks.append(f"DeLong: z = {number(test['z'])}, p = {p_value(test['p'])}.")
-    return [*blocks, Notes(comparison["notes"])]
+    return [*blocks, Notes(comparison.notes)]

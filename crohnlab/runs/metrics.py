@@ -1,40 +1,55 @@
 """All that can be said of a run from its folder."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from crohnlab.data.leakage import describe_leaks
 from crohnlab.files.formats import FORMAT_VERSION
 from crohnlab.runs import validation_choices
+from crohnlab.runs.figures import Subset, Summary
 from crohnlab.runs.predictions import Predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.summary import summarise, summarise_by
+from crohnlab.runs.validation_choices import Calibration, OperatingPoint
 
 
-def run_metrics(run: Run, tested: Predictions, sensitivity: float | None = None) -> dict[str, Any]:
-    record = run.record
-    metrics = {"format": FORMAT_VERSION, **summarise(tested)}
-    metrics["notes"] += describe_leaks(record.checks)
-    metrics |= {
-        "synthetic": record.synthetic,
-        "excluded": record.excluded,
-        "folds": summarise_by(tested, "fold"),
-        "calibration": None,
-        "operating_point": None,
-    }
+@dataclass(frozen=True)
+class RunMetrics(Summary):
+    """The content of `metrics.json`: the pooled summary, and what only a run's folder can tell."""
+
+    synthetic: bool
+    excluded: dict[str, int]  # frames left out before training, by reason
+    folds: dict[str, Subset]
+    calibration: Calibration | None
+    operating_point: OperatingPoint | None
+
+    def as_stored(self) -> dict[str, Any]:
+        return {"format": FORMAT_VERSION, **super().as_stored()}
+
+
+def run_metrics(run: Run, tested: Predictions, sensitivity: float | None = None) -> RunMetrics:
+    """The metrics of `tested`, which is `pool_folds(run)`.
+
+    `sensitivity` is that of the operating point. It defaults to the run's own setting.
+    """
+    calibration = point = None
     if validation := validation_choices.read_validation(run, tested.classes.negative):
         wanted = sensitivity or run.config.evaluation.sensitivity
         thresholds = validation_choices.fold_thresholds(validation, wanted)
         per_frame = tested.table["fold"].map(thresholds).to_numpy()
-        metrics["calibration"] = validation_choices.calibrate(tested, validation)
-        metrics["operating_point"] = {
-            "wanted_sensitivity": wanted,
-            "thresholds": thresholds,
-            "binary": validation_choices.operating_point(tested, per_frame),
-        }
-    return metrics
+        calibration = validation_choices.calibrate(tested, validation)
+        binary = validation_choices.operating_point(tested, per_frame)
+        point = OperatingPoint(wanted, thresholds, binary)
+    return RunMetrics(
+        **vars(summarise(tested)),
+        synthetic=run.record.synthetic,
+        excluded=run.record.excluded,
+        folds=summarise_by(tested, "fold"),
+        calibration=calibration,
+        operating_point=point,
+    )
 
 
 def likely_label_errors(tested: Predictions) -> pd.DataFrame:
@@ -47,10 +62,3 @@ def likely_label_errors(tested: Predictions) -> pd.DataFrame:
         predicted_probability=tested.probabilities[rows, top],
     )
     return table[top != tested.truth].sort_values("label_probability", kind="stable")
-
-
-def saved_metrics(predictions: Predictions, sensitivity: float | None = None) -> dict[str, Any]:
-    """Of a run folder, or of anyone's table."""
-    if predictions.source.is_dir():
-        return run_metrics(Run(predictions.source), predictions, sensitivity)
-    return summarise(predictions)

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +43,9 @@ class OutsideData:
             source, frames, probabilities, classes, rule, tuple(self.notes), decisions
         )
 
-    def frozen_operating_point(self, tested: Predictions, wanted: float | None) -> Any:
+    def frozen_operating_point(
+        self, tested: Predictions, wanted: float | None
+    ) -> validation_choices.OperatingPoint | None:
         """At the median of the thresholds that the run's folds chose on their own validation."""
         validation = validation_choices.read_validation(self.run, tested.classes.negative)
         if not validation:
@@ -53,11 +54,8 @@ class OutsideData:
         threshold = float(
             np.median([*validation_choices.fold_thresholds(validation, wanted).values()])
         )
-        return {
-            "wanted_sensitivity": wanted,
-            "thresholds": {"median": threshold},
-            "binary": validation_choices.operating_point(tested, threshold),
-        }
+        binary = validation_choices.operating_point(tested, threshold)
+        return validation_choices.OperatingPoint(wanted, {"median": threshold}, binary)
 
 
 def prepare_outside(run: Run, source: Path, mapping: Mapping[str, str]) -> OutsideData:

@@ -16,11 +16,12 @@ from crohnlab.data.classes import (
 )
 from crohnlab.data.groups import describe_basis, id_column
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
+from crohnlab.data.leakage import describe_leaks
 from crohnlab.errors import UserError, listed
-from crohnlab.files.sheets import same_spelling
-from crohnlab.files.tables import cell_error, numbers, read_table, require_filled
+from crohnlab.files.sheets import Sheet, TableSource, read_sheet, same_spelling
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.run import Run
+from crohnlab.runs.two_way import TwoWay
 from crohnlab.stats.jackknife import group_codes
 
 PREFIX = "p_"
@@ -41,6 +42,12 @@ class Predictions:
     rule: DecisionRule = field(default_factory=DecisionRule)
     notes: tuple[str, ...] = ()
     decisions: np.ndarray | None = None  # the rule's, if made before the classes were regrouped
+    leaks: tuple[str, ...] = ()  # known leaks between training and test, which `notes` repeats
+    run: Run | None = None  # the run whose out-of-fold predictions these are
+
+    @property
+    def two_way(self) -> TwoWay | None:
+        return TwoWay.of(self.classes)
 
     @property
     def synthetic(self) -> bool:
@@ -118,8 +125,10 @@ def prediction_table(
     return pd.concat(parts, axis=1)
 
 
-def load_predictions(path: Path, negative: str | None = None) -> Predictions:
-    return pool_folds(Run(path), negative) if path.is_dir() else read_predictions(path, negative)
+def load_predictions(source: TableSource, negative: str | None = None) -> Predictions:
+    if isinstance(source, Path) and source.is_dir():
+        return pool_folds(Run(source), negative)
+    return read_predictions(source, negative)
 
 
 def pool_folds(run: Run, negative: str | None = None) -> Predictions:
@@ -143,26 +152,33 @@ def pool_folds(run: Run, negative: str | None = None) -> Predictions:
         notes.append(
             f"Only fold {listed(f.number for f in folds)} of {len(record.folds)} is finished."
         )
+    leaks = tuple(describe_leaks(record.checks))
     return Predictions(
         run.path,
         tested.reset_index(drop=True),
         np.concatenate([part.probabilities for part in parts])[order],
         parts[0].classes,
         run.rule,
-        tuple(notes),
+        (*notes, *leaks),
+        leaks=leaks,
+        run=run,
     )
 
 
-def read_predictions(path: Path, negative: str | None = None, respell: bool = True) -> Predictions:
+def read_predictions(
+    source: TableSource, negative: str | None = None, respell: bool = True
+) -> Predictions:
     """`respell=False` is for a run's own files, whose class names are as the user declared."""
-    table = read_table(path, ["image", "label"], [*ID_COLUMNS, "fold", "consensus"], COLUMN_ALIASES)
-    require_filled(table, "image", "label")
+    sheet = read_sheet(
+        source, ["image", "label"], [*ID_COLUMNS, "fold", "consensus"], COLUMN_ALIASES
+    )
+    sheet.require_filled("image", "label")
+    path, table = sheet.source, sheet.cells
+    table.attrs["path"] = path  # TRANSITIONAL: until `data` takes a Sheet
     table["image"] = image_ids(table["image"])
     if (repeated := table["image"].duplicated()).any():
-        raise cell_error(
-            table, repeated, "image", "is predicted twice. Keep one row for each image."
-        )
-    names, probabilities = _read_probabilities(table, respell)
+        raise sheet.error(repeated, "image", "is predicted twice. Keep one row for each image.")
+    names, probabilities = _read_probabilities(sheet, respell)
     classes = infer_classes((), names, negative)
     if classes.names == (classes.negative, LESION):  # lesion types count as lesions
         is_type = table["label"].map(Classes(CROHN_CLASSES[1:]).find).isin(CROHN_CLASSES)
@@ -179,20 +195,19 @@ def read_predictions(path: Path, negative: str | None = None, respell: bool = Tr
     return predictions.take(~doubtful.to_numpy())
 
 
-def _read_probabilities(table: pd.DataFrame, respell: bool) -> tuple[list[str], np.ndarray]:
+def _read_probabilities(sheet: Sheet, respell: bool) -> tuple[list[str], np.ndarray]:
+    table = sheet.cells
     columns = [name for name in table if name.lower().startswith((PREFIX, "p "))]
     if not columns:
         raise UserError(
-            f"{table.attrs['path']} has no probabilities. Add a column for each class, named "
+            f"{sheet.source} has no probabilities. Add a column for each class, named "
             f"like {PREFIX}{table['label'].iloc[0]}."
         )
     names = [column[len(PREFIX) :].strip() for column in columns]
-    probabilities = np.column_stack([numbers(table, column) for column in columns])
+    probabilities = np.column_stack([sheet.numbers(column) for column in columns])
     for column, values in zip(columns, probabilities.T, strict=True):
         if (outside := (values < 0) | (values > 1 + 1e-6)).any():
-            raise cell_error(
-                table, outside, column, "is not a probability. Give values from 0 to 1."
-            )
+            raise sheet.error(outside, column, "is not a probability. Give values from 0 to 1.")
     # Spell the classes as the labels do, or as Crohn's are spelled, whatever the header's case.
     labelled = infer_classes([*table["label"].unique()] * 2 + names)
     names = [labelled.find(name) or name for name in names] if respell else names
@@ -201,5 +216,5 @@ def _read_probabilities(table: pd.DataFrame, respell: bool) -> tuple[list[str], 
         probabilities = np.column_stack([1 - probabilities, probabilities])
     if (off := abs(probabilities.sum(axis=1) - 1) > SUM_TOLERANCE + 1e-9).any():
         problem = f"has probabilities that do not sum to 1. Give a {PREFIX} column for every class."
-        raise cell_error(table, off, "image", problem)
+        raise sheet.error(off, "image", problem)
     return names, probabilities

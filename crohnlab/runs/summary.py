@@ -1,11 +1,10 @@
 """The metrics of one set of predictions, with intervals."""
 
-from typing import Any
-
 from natsort import natsorted
 
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.sheets import name_key, same_spelling
+from crohnlab.runs.figures import ClassFigures, Estimates, Headline, Subset, Summary
 from crohnlab.runs.predictions import Predictions
 from crohnlab.stats import classification
 from crohnlab.stats.calibration import reliability
@@ -31,66 +30,85 @@ def resample_classes(
     return classification.multiclass_metrics(*arguments, by_class), by_class
 
 
-def estimates(metrics: dict[str, Resampled]) -> dict[str, Estimate]:
+def estimates(metrics: dict[str, Resampled]) -> Estimates:
     return {name: estimate(metric) for name, metric in metrics.items()}
 
 
-def headline(predictions: Predictions) -> dict[str, Any]:
-    """Counts, and the lesion-or-normal metrics if there is a normal class."""
-    counts = {"n": len(predictions.table), "groups": predictions.table["group"].nunique()}
+def headline(predictions: Predictions) -> Headline:
+    """The counts, and the two-way metrics if there is a normal class."""
+    frames, groups = len(predictions.table), predictions.table["group"].nunique()
     if predictions.classes.negative is None:
-        return counts | {"prevalence": None, "binary": None}
+        return Headline(frames, groups, None, None)
     binary = estimates(resample_binary(predictions))
-    if predictions.independent and binary["auroc"]["low"] > 0 and binary["auroc"]["high"] < 1:
+    if predictions.independent and binary["auroc"].low > 0 and binary["auroc"].high < 1:
         binary["auroc"] = delong_interval(predictions.positive, predictions.scores)
-    return counts | {"prevalence": predictions.positive.mean(), "binary": binary}
+    return Headline(frames, groups, float(predictions.positive.mean()), binary)
 
 
-def summarise(predictions: Predictions) -> dict[str, Any]:
-    classes, table = predictions.classes, predictions.table
+def summarise(predictions: Predictions) -> Summary:
+    """Every metric of these predictions, each with a 95% interval over their groups.
+
+    Example:
+        >>> summarise(pool_folds(Run("runs/quick"))).binary["auroc"].low
+    """
+    classes = predictions.classes
     multiclass, by_class = resample_classes(predictions)
-    frames = table["label"].value_counts()
-    groups = table.groupby("label")["group"].nunique()
-    per_class: dict[str, dict[str, Any]] = {
-        name: {"n": frames.get(name, 0), "groups": groups.get(name, 0)}
-        | estimates({metric: metrics[metric] for metric in PER_CLASS})
-        for name, metrics in zip(classes.names, by_class, strict=True)
-    }
-    for figures in per_class.values():
-        if figures["groups"] < LEAST_GROUPS:
-            for metric in PER_CLASS:
-                figures[metric] = Estimate(figures[metric].value)
+    per_class = _per_class(predictions, by_class)
     top = predictions.probabilities.argmax(axis=1)
-    summary = headline(predictions) | {
-        "multiclass": estimates(multiclass),
-        "classes": classes.names,
-        "negative": classes.negative,
-        "rule": vars(predictions.rule),
-        "per_class": per_class,
-        "confusion": classification.confusion(predictions.truth, top, len(classes.names)),
-        "notes": [*predictions.notes, *_notes(predictions, per_class)],
-    }
-    if classes.negative is not None:
-        summary["reliability"] = reliability(predictions.positive, predictions.scores)
-    if "consensus" in table:
-        summary["against_consensus"] = headline(predictions.against_consensus())
-    return summary
+    has_consensus = "consensus" in predictions.table
+    return Summary(
+        **vars(headline(predictions)),
+        multiclass=estimates(multiclass),
+        two_way=predictions.two_way,
+        leaks=predictions.leaks,
+        notes=(*predictions.notes, *_notes(predictions, per_class)),
+        classes=classes.names,
+        negative=classes.negative,
+        rule=predictions.rule,
+        per_class=per_class,
+        confusion=classification.confusion(predictions.truth, top, len(classes.names)),
+        reliability=(
+            reliability(predictions.positive, predictions.scores) if predictions.two_way else None
+        ),
+        against_consensus=headline(predictions.against_consensus()) if has_consensus else None,
+    )
 
 
-def _notes(predictions: Predictions, per_class: dict[str, Any]) -> list[str]:
-    notes = [str(predictions.rule)]
+def _per_class(
+    predictions: Predictions, by_class: list[dict[str, Resampled]]
+) -> dict[str, ClassFigures]:
+    frames = predictions.table["label"].value_counts()
+    groups = predictions.table.groupby("label")["group"].nunique()
+    per_class = {}
+    for name, metrics in zip(predictions.classes.names, by_class, strict=True):
+        figures = estimates({metric: metrics[metric] for metric in PER_CLASS})
+        if groups.get(name, 0) < LEAST_GROUPS:
+            figures = {metric: Estimate(figure.value) for metric, figure in figures.items()}
+        per_class[name] = ClassFigures(frames.get(name, 0), groups.get(name, 0), **figures)
+    return per_class
+
+
+def _notes(predictions: Predictions, per_class: dict[str, ClassFigures]) -> list[str]:
+    notes = [predictions.rule.describe(predictions.two_way)]
     if predictions.classes.negative is None:
         notes = [
             "No class is known to be the normal one. Name it with --negative or data.negative."
         ]
-    if absent := [name for name, figures in per_class.items() if not figures["n"]]:
+    if absent := [name for name, figures in per_class.items() if not figures.n]:
         notes.append(f"No frame is {listed(absent)}: macro means cover the other classes.")
-    if rare := [name for name, row in per_class.items() if 0 < row["groups"] < LEAST_GROUPS]:
+    if rare := [name for name, figures in per_class.items() if 0 < figures.groups < LEAST_GROUPS]:
         notes.append(f"Under {LEAST_GROUPS} groups have {listed(rare)}, too few for an interval.")
     return notes
 
 
-def summarise_by(predictions: Predictions, column: str) -> dict[str, dict[str, Any]]:
+def summarise_subset(subset: Predictions) -> Subset:
+    """The headline and the accuracy of the most likely class, for one part of the frames."""
+    right = subset.probabilities.argmax(axis=1) == subset.truth
+    accuracy = estimate(mean_of(subset.codes, right))
+    return Subset(**vars(headline(subset)), multiclass={"accuracy": accuracy})
+
+
+def summarise_by(predictions: Predictions, column: str) -> dict[str, Subset]:
     """The headline for each patient, site, device or other value of `column`."""
     known = {name_key(name): name for name in predictions.table}
     if name_key(column) not in known:
@@ -100,10 +118,7 @@ def summarise_by(predictions: Predictions, column: str) -> dict[str, dict[str, A
     subsets = values.groupby(values.replace("", "(empty)").to_numpy()).indices
     if len(subsets) > MAX_SUBSETS:
         raise UserError(f"'{column}' has over {MAX_SUBSETS:,} values. Choose a coarser column.")
-    found = {}
-    for value in natsorted(subsets):
-        subset = predictions.take(subsets[value])
-        right = subset.probabilities.argmax(axis=1) == subset.truth
-        accuracy = estimate(mean_of(subset.codes, right))
-        found[str(value)] = headline(subset) | {"multiclass": {"accuracy": accuracy}}
-    return found
+    return {
+        str(value): summarise_subset(predictions.take(subsets[value]))
+        for value in natsorted(subsets)
+    }

@@ -3,11 +3,11 @@
 Each fold uses its own validation set alone, since the other folds validate on its test frames.
 """
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from crohnlab.runs.figures import Bins, Estimates, Subscriptable
 from crohnlab.runs.predictions import Predictions, read_predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.summary import estimates, resample_binary
@@ -18,7 +18,26 @@ from crohnlab.stats.calibration import (
     with_temperature,
 )
 from crohnlab.stats.classification import decision_metrics
+from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import estimate
+
+
+@dataclass(frozen=True)
+class Calibration(Subscriptable):
+    """The test frames' calibration, once each fold's temperature has been applied."""
+
+    temperatures: dict[int, float]  # by fold
+    brier: Estimate
+    reliability: Bins
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """The test frames' metrics at thresholds that were chosen without them."""
+
+    wanted_sensitivity: float
+    thresholds: dict[int, float] | dict[str, float]  # by fold, or their "median"
+    binary: Estimates | None  # None if there was no lesion to choose some threshold on
 
 
 def read_validation(run: Run, negative: str | None) -> dict[int, Predictions]:
@@ -29,7 +48,7 @@ def read_validation(run: Run, negative: str | None) -> dict[int, Predictions]:
     return {fold.number: read_predictions(fold.validation, negative, False) for fold in folds}
 
 
-def calibrate(tested: Predictions, validation: dict[int, Predictions]) -> dict[str, Any]:
+def calibrate(tested: Predictions, validation: dict[int, Predictions]) -> Calibration:
     probabilities = tested.probabilities.copy()
     temperatures = {}
     for fold, held in validation.items():
@@ -37,11 +56,8 @@ def calibrate(tested: Predictions, validation: dict[int, Predictions]) -> dict[s
         rows = (tested.table["fold"] == fold).to_numpy()
         probabilities[rows] = with_temperature(probabilities[rows], temperatures[fold])
     scaled = replace(tested, probabilities=probabilities)
-    return {
-        "temperatures": temperatures,
-        "brier": estimate(resample_binary(scaled)["brier"]),
-        "reliability": reliability(scaled.positive, scaled.scores),
-    }
+    brier = estimate(resample_binary(scaled)["brier"])
+    return Calibration(temperatures, brier, reliability(scaled.positive, scaled.scores))
 
 
 def fold_thresholds(validation: dict[int, Predictions], wanted: float) -> dict[int, float]:
@@ -51,7 +67,7 @@ def fold_thresholds(validation: dict[int, Predictions], wanted: float) -> dict[i
     }
 
 
-def operating_point(tested: Predictions, thresholds: np.ndarray | float) -> dict[str, Any] | None:
+def operating_point(tested: Predictions, thresholds: np.ndarray | float) -> Estimates | None:
     """None if some validation set had no lesion to choose a threshold on."""
     if np.isnan(thresholds).any():
         return None
