@@ -15,7 +15,7 @@ from crohnlab.data.classes import (
 )
 from crohnlab.data.layouts import COLUMN_ALIASES, ID_COLUMNS, image_ids
 from crohnlab.errors import UserError, listed
-from crohnlab.files.sheets import name_key, same_spelling
+from crohnlab.files.sheets import Sheet, name_key, same_spelling
 from crohnlab.files.tables import cell_error, read_table, require_filled
 
 SELECTOR, INDEPENDENT, CONSENSUS = 1, 2, 3
@@ -48,9 +48,12 @@ def read_readings(
 
 
 def parse_readings(
-    table: pd.DataFrame, classes: Sequence[str] | None = None, negative: str | None = None
+    table: Sheet | pd.DataFrame, classes: Sequence[str] | None = None, negative: str | None = None
 ) -> Readings:
-    """From a table of text, as `read_table` gives."""
+    """Readings from a sheet of text whose columns have their standard names."""
+    if isinstance(table, Sheet):  # TRANSITIONAL: the DataFrame form is going away
+        source, table = table.source, table.cells.copy()
+        table.attrs["path"] = source
     path = table.attrs["path"]
     require_filled(table, "image")
     table["image"] = image_ids(table["image"])
