@@ -17,6 +17,8 @@ from crohnlab.stats.estimate import Difference, Estimate
 LEAST_GROUPS = 5
 MOST_GROUPS = 2000
 TAIL = 0.025
+SHARE = (0.0, 1.0)
+UNBOUNDED = (-np.inf, np.inf)
 
 
 def group_codes(groups: Any) -> np.ndarray:
@@ -45,6 +47,7 @@ def ratio(numerator: Any, denominator: Any) -> np.ndarray:
 class Resampled:
     values: np.ndarray  # on all the data, then without each group
     groups: int  # how many groups bear on it: for sensitivity, those with a lesion
+    bounds: tuple[float, float] = SHARE
 
     @property
     def value(self) -> float:
@@ -62,7 +65,8 @@ def mean_of(codes: np.ndarray, values: np.ndarray, weights: np.ndarray | None = 
 
 
 def average(parts: Sequence[Resampled]) -> Resampled:
-    return Resampled(np.mean([part.values for part in parts], axis=0), min(p.groups for p in parts))
+    values = np.mean([part.values for part in parts], axis=0)
+    return Resampled(values, min(part.groups for part in parts), parts[0].bounds)
 
 
 def _over_seeds(seeds: Sequence[Resampled]) -> tuple[float, int]:
@@ -104,7 +108,10 @@ def estimate(
     value, low, high = mean.value, np.nan, np.nan
     if mean.groups >= LEAST_GROUPS and np.isfinite(mean.values).all():
         error, df = _combine([(mean.variance, mean.groups - 1), _over_seeds(seeds)])
-        if interval is _logit_interval and error < 1e-9:
+        if mean.bounds != SHARE:
+            margin = special.stdtrit(df, 1 - TAIL) * error
+            low, high = np.clip(plain_interval(value, margin), *mean.bounds)
+        elif interval is _logit_interval and error < 1e-9:
             low, high = exact_interval(value, mean.groups)
         else:
             low, high = interval(value, special.stdtrit(df, 1 - TAIL) * error)
