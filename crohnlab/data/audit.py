@@ -12,6 +12,7 @@ from crohnlab.data.frame_set import FrameSet, read_frame_set
 from crohnlab.data.groups import find_groups, thumbnails
 from crohnlab.data.leakage import check_folds, describe_leaks
 from crohnlab.data.splits import make_splits
+from crohnlab.files.plain import to_plain
 
 LISTED_PAIRS = 1000
 
@@ -32,7 +33,7 @@ def audit(data: DataConfig, tables_only: bool = False) -> Audit:
         pairs = similarity.similar_pairs(thumbnails(dataset.frames, data))
     groups = find_groups(dataset, data, pairs)
     splits = make_splits(dataset, groups, data)
-    checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders")
+    checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders", groups.basis)
     duplicates = None if pairs is None else _duplicates(splits, similarity.near_duplicates(pairs))
     leaks = describe_leaks(checks)
     if duplicates and duplicates["across_folds"]:
@@ -46,7 +47,7 @@ def audit(data: DataConfig, tables_only: bool = False) -> Audit:
         "synthetic": dataset.layout.is_synthetic,
         "excluded": dataset.excluded,
         "classes": by_class.reindex(dataset.classes.names, fill_value=0).to_dict("index"),
-        **checks,
+        **to_plain(checks),
         "near_duplicates": duplicates,
         "leaks": leaks,
     }

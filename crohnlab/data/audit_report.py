@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.audit import Audit
+from crohnlab.data.fold_checks import FoldChecks, NeighbourBaseline
 from crohnlab.data.groups import describe_basis
-from crohnlab.data.leakage import describe_gaps, describe_neighbours
 from crohnlab.files.images import encode_image, load_image
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, count
 from crohnlab.reporting.html import write_html
@@ -27,7 +27,7 @@ def audit_blocks(audit: Audit) -> list[Block]:
     folds = [f"Fold {fold}" if fold else "Holdout" for fold in by_fold.columns]
     facts = [f"Excluded, {reason}: {frames:,}." for reason, frames in found["excluded"].items()]
     if (neighbours := found["neighbour_baseline"]) and not neighbours["leaks"]:
-        facts.append(describe_neighbours(neighbours))
+        facts.append(NeighbourBaseline(**neighbours).describe())
     if duplicates := found["near_duplicates"]:
         facts.append(
             f"{duplicates['pairs']:,} pairs of near-duplicates form {len(duplicates['sets']):,} "
@@ -41,7 +41,14 @@ def audit_blocks(audit: Audit) -> list[Block]:
         f"{found['frames']:,} {'synthetic ' * found['synthetic']}frames in {found['groups']:,} "
         f"groups, on {found['split']} folds. {describe_basis(found['grouped_by'])}",
         Table("Frames by class", ["Class", "Frames", "Groups", *folds], rows),
-        Notes([*facts, *describe_gaps(found)]),
+        Notes(
+            [
+                *facts,
+                *FoldChecks.from_stored(
+                    {key: found[key] for key in vars(FoldChecks())}
+                ).describe_gaps(),
+            ]
+        ),
         "These folds leak:" if found["leaks"] else "These checks found no leak.",
         Notes(found["leaks"]),
     ]

@@ -19,7 +19,7 @@ from crohnlab.files.images import load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.progress import progress
 
-DECODER_VERSION = 1  # raise it when `load_image` gives other pixels
+DECODER_VERSION = 2  # raise it when `load_image` gives other pixels
 
 
 class FrameCache:

@@ -11,13 +11,13 @@ import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.cub import read_cub
+from crohnlab.data.identity import ID_COLUMNS
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images, find_images, is_hidden
 from crohnlab.files.tables import cell_error, read_table, require_filled
 
 RELEASE_TABLE = "crohnipi_description"
 TABLE_SUFFIXES = (".csv", ".xlsx", ".tsv")
-ID_COLUMNS = ("patient", "video", "group")
 PHASES = ("phase1", "phase2", "phase3")
 COLUMN_ALIASES = {
     "image": ("item", "frame name", "filename", "file", "image name", "image id", "path"),

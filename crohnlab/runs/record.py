@@ -1,7 +1,8 @@
 """What a run knew of its data before it trained: the content of `run.json`."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+
+from crohnlab.data.fold_checks import FoldChecks
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,16 @@ class RunRecord:
     negative: str | None
     folds: list[int]
     groups: str  # the column that gave the groups, or what they were inferred from
-    checks: dict[str, Any]
+    checks: FoldChecks
     versions: dict[str, str]  # of crohnlab, Python and the libraries
     masks: int = 0  # frames that have one, if the recipe trains with masks
+    fold_names: dict[int, str] = field(default_factory=dict)  # where the data names its folds
+
+    def __post_init__(self) -> None:
+        """Give their types to the values that were read from JSON."""
+        if isinstance(self.checks, dict):
+            known_ids = self.groups if self.groups in ("patient", "video", "group") else None
+            checks = FoldChecks.from_stored({"known_ids": known_ids, **self.checks})
+            object.__setattr__(self, "checks", checks)
+        names = {int(fold): name for fold, name in self.fold_names.items()}
+        object.__setattr__(self, "fold_names", names)

@@ -17,7 +17,7 @@ from crohnlab.config.settings import differences
 from crohnlab.data.frame_set import FrameSet, load_frame_set
 from crohnlab.data.groups import describe_basis, find_groups
 from crohnlab.data.layouts import ID_COLUMNS
-from crohnlab.data.leakage import check_folds, describe_gaps, describe_leaks
+from crohnlab.data.leakage import check_folds
 from crohnlab.data.masks import load_masks
 from crohnlab.data.splits import chosen_folds, fold_numbers, fold_rows, make_splits
 from crohnlab.errors import UserError, listed
@@ -102,10 +102,10 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     folds = chosen_folds(splits, config.data)
     for fold in folds:
         fold_rows(splits, fold, config.data)  # refuses too large a train_size
-    checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders")
-    if checks["shared_patients"] and config.data.split != "official":
+    checks = check_folds(splits, dataset.classes, dataset.layout.kind != "folders", basis)
+    if checks.shared_patients and config.data.split != "official":
         raise UserError(
-            f"{run.splits_file} puts the patients {listed(checks['shared_patients'])} in several "
+            f"{run.splits_file} puts the patients {listed(checks.shared_patients)} in several "
             "folds. Restore the file. To use folds of your own, give the manifest a fold column "
             "and set data.split=official."
         )
@@ -128,7 +128,7 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     if not quiet:
         groups_found = splits["group"].nunique()
         log.info(f"{len(splits):,} frames in {groups_found:,} groups. {describe_basis(basis)}")
-        for finding in (*describe_leaks(checks), *describe_gaps(checks)):
+        for finding in (*checks.describe_leaks(), *checks.describe_gaps()):
             log.warning(finding)
     return Experiment(config, dataset, splits, folds, record, given, masks)
 

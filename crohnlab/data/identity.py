@@ -1,0 +1,224 @@
+"""Whose frames these are: the ids that a table declares, and what else in it could be one.
+
+An id that goes unnoticed lets one patient's frames fall on both sides of a split. Ids are therefore
+sought by their shape, which is values that repeat, and never by the names that they might have.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from crohnlab.data.patterns import PathPattern
+from crohnlab.errors import UserError, listed
+from crohnlab.files.sheets import Sheet
+
+ID_COLUMNS = ("patient", "video", "group")  # from the widest kind to the narrowest
+MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?", "-", ".")
+SPLIT_NAME = re.compile(
+    r"(train(ing)?|val(id(ation)?)?|dev|test(ing)?|holdout)[ _-]?(set|data|images)?"
+    r"|(fold|split)[ _-]?\d+",
+    re.IGNORECASE,
+)
+LEAST_IDS = 3  # a column of two values is a sex, a side, or a yes and a no
+MOST_VIDEOS_A_PATIENT = 3  # on average; a value that more videos share is a site or a device
+MOST_NAME_PARTS = 8
+_NAME_PART = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[^\W_]+"  # a UUID is one part
+_NUMBERED_NAME = r"^(?P<prefix>.*?)(?P<opening>[\W_]*)(?P<number>\d+)(?P<closing>\W*)$"
+
+
+@dataclass(frozen=True)
+class IdCandidate:
+    """A column, a level of folders or a part of the file names whose values repeat as ids do."""
+
+    place: str  # such as "the column 'Patient No'"
+    count: int  # of different values
+    examples: tuple[str, ...]
+    column: str | None = None  # the column to declare,
+    pattern: str | None = None  # or else the pattern that reads it from the paths
+
+
+@dataclass(frozen=True)
+class IdRemedies:
+    """How the user of one verb answers the question. `{}` stands for a column or a pattern."""
+
+    column: str  # such as "'data.columns.patient={}'"
+    pattern: str  # such as "'data.pattern={}'"
+    none: str  # such as "data.ids=none"
+
+
+def id_keys(ids: pd.Series) -> pd.Series:
+    """What stays of ids when case and padding are ignored. It is empty for a missing id.
+
+    `007`, `7` and `7.0` have one key, and so have `P01` and `p1`. `NA` has none.
+    """
+
+    def key(text: str) -> str:
+        text = text.strip().casefold()
+        if text in MISSING_WORDS:
+            return ""
+        return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^(\d+)[.,]0$", r"\1", text))
+
+    return ids.map({text: key(text) for text in ids.unique()})
+
+
+def same_ids(ids: pd.Series) -> pd.Series:
+    """Each id in the commonest of its spellings, and a missing id as an empty cell."""
+    by_frequency = ids.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    spellings = by_frequency.index.to_series()
+    keys = id_keys(spellings)
+    return ids.map(spellings.groupby(keys).transform("first").where(keys != "", ""))
+
+
+def widest_id(cells: pd.DataFrame) -> str | None:
+    """The widest kind of id that any row has: patient, else video, else group."""
+    present = (column for column in ID_COLUMNS if column in cells)
+    return next((column for column in present if (id_keys(cells[column]) != "").any()), None)
+
+
+def declared_id(sheet: Sheet, remedy: str = "") -> str | None:
+    """The sheet's `widest_id`, which every row must have. `remedy` is added to the refusal."""
+    column = widest_id(sheet.cells)
+    if column and (missing := id_keys(sheet.cells[column]) == "").any():
+        is_blank = sheet.cells[column][missing].iloc[0] == ""
+        problem = f"is {'empty' if is_blank else 'no id'}, so the frame has no group."
+        advice = f"Fill it in, or remove the column. {remedy}".strip()
+        raise sheet.error(missing, column, f"{problem} {advice}")
+    return column
+
+
+def refuse_undeclared_ids(sheet: Sheet, used: Collection[str], remedies: IdRemedies) -> None:
+    """Stop if the sheet names no patients, though something in it could be their ids.
+
+    Args:
+        sheet: A table with an `image` column. `label` and the id columns are used if it has them.
+        used: The other columns whose meaning is known, such as the probabilities.
+        remedies: The settings or options to offer.
+    """
+    candidates = find_id_candidates(sheet.cells, used)
+    if not candidates:
+        return
+    lines = [
+        f"  {candidate.place} has {candidate.count:,} values that repeat, such as "
+        f"{listed(candidate.examples)}: "
+        + (
+            remedies.column.replace("{}", candidate.column)
+            if candidate.column
+            else remedies.pattern.replace("{}", str(candidate.pattern))
+        )
+        for candidate in candidates
+    ]
+    raise UserError(
+        f"{sheet.source} does not say which frames come from one patient, but these could:\n"
+        + "\n".join(lines)
+        + "\nAdd the one that names patients; write video in place of patient if it names videos. "
+        f"If none does, add {remedies.none}."
+    )
+
+
+def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[IdCandidate]:
+    """What could name patients. Where videos or groups are declared, it must be wider than they."""
+    declared = widest_id(cells)
+    if declared == "patient":
+        return []
+    cells = cells.drop_duplicates("image").reset_index(drop=True)
+    labels = cells["label"] if "label" in cells else pd.Series("", index=cells.index)
+    folders = cells["image"].str.replace(r"/?[^/]*$", "", regex=True)
+    # Whatever follows from the class and the split folder says nothing about patients.
+    explained = labels + "/" + folders.map({name: _split_of(name) for name in folders.unique()})
+    sources = [*_columns(cells, {*used}, labels), *_folder_levels(folders)]
+    if not declared:
+        sources += _name_parts(cells["image"], folders)
+    candidates, partitions = [], set()
+    for values, place, column, pattern in sources:
+        values = values[values != ""]
+        count = values.nunique()
+        if not 2 <= count < len(values) or _follows_from(values, explained):
+            continue
+        if declared and not _joins_a_few(values, cells[declared]):
+            continue
+        partition = pd.factorize(values)[0].tobytes()
+        if partition not in partitions:
+            partitions.add(partition)
+            examples = tuple(value[:30] for value in values.unique()[:2])
+            candidates.append(IdCandidate(place, count, examples, column, pattern))
+    return candidates
+
+
+_Source = tuple[pd.Series, str, str | None, str | None]  # values, place, column, pattern
+
+
+def _split_of(folder: str) -> str:
+    return next((name for name in folder.split("/") if SPLIT_NAME.fullmatch(name)), "")
+
+
+def _follows_from(values: pd.Series, causes: pd.Series) -> bool:
+    return bool(values.groupby(causes[values.index]).nunique().max() == 1)
+
+
+def _joins_a_few(values: pd.Series, videos: pd.Series) -> bool:
+    """Whether each video has one value, which it shares with few others, as it would a patient."""
+    count = videos[values.index].nunique()
+    is_wider = max(LEAST_IDS, count / MOST_VIDEOS_A_PATIENT) <= values.nunique() < count
+    return is_wider and _follows_from(values, videos)
+
+
+def _columns(cells: pd.DataFrame, used: set[str], labels: pd.Series) -> Iterator[_Source]:
+    class_names = set(id_keys(labels))
+    for column in cells:
+        if column in {"image", "label", "fold", "mask", *ID_COLUMNS, *used}:
+            continue
+        values = cells[column].astype(str)
+        values = values[id_keys(values) != ""]
+        distinct = pd.Series(values.unique(), dtype=str)
+        if len(distinct) < LEAST_IDS or 2 * len(values) < len(cells):
+            continue
+        are_fractions = (
+            distinct.str.fullmatch(r"-?0?[.,]\d+|-?\d+[.,]\d{3,}|.*\de-\d+").mean() > 0.5
+        )
+        are_labels = set(id_keys(distinct)) <= class_names
+        are_splits = all(map(SPLIT_NAME.fullmatch, distinct))
+        if not (are_fractions or are_labels or are_splits):
+            yield values, f"the column '{column}'", str(column), None
+
+
+def _folder_levels(folders: pd.Series) -> Iterator[_Source]:
+    """Each level of folders, counted upwards from the file."""
+    names = {folder: folder.split("/")[::-1] for folder in folders.unique()}
+    for level in range(max(map(len, names.values()))):
+        at_level = {folder: "".join(parts[level : level + 1]) for folder, parts in names.items()}
+        if not all(SPLIT_NAME.fullmatch(name) for name in at_level.values() if name):
+            pattern = "/".join(["{patient}", *["*" for _ in range(level + 1)]])
+            yield folders.map(at_level), "a level of folders", None, pattern
+
+
+def _name_parts(paths: pd.Series, folders: pd.Series) -> Iterator[_Source]:
+    names = paths.str.replace(r"^.*/", "", regex=True)
+    stems = names.str.replace(r"\.[A-Za-z]{3,4}$", "", regex=True)
+    for rows, pattern in _name_patterns(stems):
+        ending = ".*" if (stems[rows] != names[rows]).all() else ""
+        parsed = PathPattern.parse(pattern + ending, "A suggested pattern")
+        values = parsed.extract(names[rows])["patient"]
+        values = values[values != ""]
+        # A number that starts again in each folder repeats too, but never within a folder.
+        repeats_in_a_folder = (folders[values.index] + "/" + values).duplicated().any()
+        if repeats_in_a_folder and LEAST_IDS <= values.nunique() <= 0.75 * len(values):
+            yield values, "a part of the file names", None, parsed.text
+
+
+def _name_patterns(stems: pd.Series) -> Iterator[tuple[pd.Index, str]]:
+    """For each common shape of name: what stands before its last number, and then each part."""
+    shapes = stems.str.replace(r"[{}*]", "", regex=True).str.replace(_NAME_PART, "*", regex=True)
+    shares = shapes.value_counts(normalize=True)
+    for shape in shares.index[shares >= 0.1]:
+        rows = stems.index[shapes == shape]
+        numbered = stems[rows].str.extract(_NUMBERED_NAME).dropna()
+        numbered = numbered[numbered["prefix"] != ""]
+        if 2 * len(numbered) > len(rows):
+            opening, closing = numbered[["opening", "closing"]].mode().iloc[0]
+            if not set(opening + closing) & set("{}*"):
+                yield rows, f"{{patient}}{opening}{{frame}}{closing}"
+        starts = [match.start() for match in re.finditer(r"\*", shape)]
+        for start in starts if 1 < len(starts) <= MOST_NAME_PARTS else ():
+            yield rows, f"{shape[:start]}{{patient}}{shape[start + 1 :]}"
