@@ -2,25 +2,31 @@
 
 import numpy as np
 
-from crohnlab.stats.jackknife import Resampled, average, mean_of
+from crohnlab.stats.jackknife import Resampled, average, bounded, mean_of
 from crohnlab.stats.roc import auroc
 
 
 def decision_metrics(
     positive: np.ndarray, flagged: np.ndarray, codes: np.ndarray
 ) -> dict[str, Resampled]:
+    """The figures of a two-way decision by name. All arrays have shape (N,)."""
     right = positive == flagged
     sensitivity, specificity = mean_of(codes, right, positive), mean_of(codes, right, ~positive)
+
+    def share_right(weights: np.ndarray) -> Resampled:
+        # False alarms in many groups do not make a class common.
+        mean = mean_of(codes, right, weights)
+        groups = min(mean.groups, sensitivity.groups)
+        return bounded(mean.values, np.bincount(codes, weights), groups)
+
     metrics = {
         "accuracy": mean_of(codes, right),
         "sensitivity": sensitivity,
         "specificity": specificity,
-        "f1": mean_of(codes, right, positive.astype(int) + flagged),
+        "f1": share_right(positive.astype(int) + flagged),
         "balanced_accuracy": average([sensitivity, specificity]),
-        "precision": mean_of(codes, right, flagged),
+        "precision": share_right(flagged),
     }
-    for name in ("f1", "precision"):  # false alarms in many groups do not make a class common
-        metrics[name].groups = min(metrics[name].groups, sensitivity.groups)
     if not positive.any():
         metrics["f1"].values[:] = np.nan
     return metrics
@@ -29,7 +35,15 @@ def decision_metrics(
 def binary_metrics(
     positive: np.ndarray, flagged: np.ndarray, scores: np.ndarray, codes: np.ndarray
 ) -> dict[str, Resampled]:
-    """`scores` is the probability of being positive."""
+    """Accuracy, sensitivity, specificity, F1, balanced accuracy, precision, AUROC and Brier score.
+
+    All arrays have shape (N,): the truth, the decision, the probability of being positive, and
+    each row's group from `group_codes`.
+
+    Example:
+        >>> metrics = binary_metrics(is_lesion, scores >= 0.5, scores, group_codes(patients))
+        >>> estimate(metrics["sensitivity"])
+    """
     return decision_metrics(positive, flagged, codes) | {
         "auroc": auroc(positive, scores, codes),
         "brier": mean_of(codes, (scores - positive) ** 2),

@@ -1,13 +1,22 @@
 """The further figures that a clinical journal asks of a two-way decision."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
 from crohnlab.stats.estimate import Estimate
-from crohnlab.stats.jackknife import UNBOUNDED, Resampled, estimate, mean_of, ratio, sums_without
+from crohnlab.stats.jackknife import (
+    Resampled,
+    estimate,
+    groups_of_rarer_side,
+    mean_of,
+    ratio,
+    sums_without,
+    two_sided,
+    unbounded_mean,
+)
 from crohnlab.stats.roc import roc_curve
 
 THRESHOLDS = tuple(step / 20 for step in range(1, 20))
@@ -37,10 +46,6 @@ def clinical_metrics(
     }
 
 
-def _groups_of_rarer_side(positive: np.ndarray, codes: np.ndarray) -> int:
-    return min(int(np.count_nonzero(np.bincount(codes, side))) for side in (positive, ~positive))
-
-
 def _undefined(codes: np.ndarray) -> Resampled:
     return Resampled(np.full(codes.max() + 2, np.nan), 0)
 
@@ -58,7 +63,7 @@ def matthews_correlation(positive: np.ndarray, flagged: np.ndarray, codes: np.nd
     rows, positives, flags, hits = sums_without(codes, columns).T
     spread = np.sqrt(positives * (rows - positives) * flags * (rows - flags))
     values = ratio(rows * hits - positives * flags, spread)
-    return Resampled(values, _groups_of_rarer_side(positive, codes), (-1.0, 1.0))
+    return two_sided(values, positive, codes, (-1.0, 1.0))
 
 
 def average_precision(positive: np.ndarray, scores: np.ndarray, codes: np.ndarray) -> Resampled:
@@ -80,7 +85,7 @@ def average_precision(positive: np.ndarray, scores: np.ndarray, codes: np.ndarra
     influence = positive * (precision[level] - area + from_here_down(positives / reached))
     influence -= from_here_down(positives * precision / reached)
     values = area + ratio(sums_without(codes, influence), sums_without(codes, positive))
-    return Resampled(values, _groups_of_rarer_side(positive, codes))
+    return two_sided(values, positive, codes)
 
 
 def sensitivity_at(
@@ -102,7 +107,7 @@ def sensitivity_at(
     slope = np.diff(np.interp(around, false_rates, true_rates)) / np.diff(around)
     true_rate = mean_of(codes, flagged, positive)
     values = true_rate.values - slope * (false_rate.values - false_rate.value)
-    return replace(true_rate, values=values, groups=_groups_of_rarer_side(positive, codes))
+    return two_sided(values, positive, codes)
 
 
 def _log_odds(scores: np.ndarray) -> np.ndarray:
@@ -146,8 +151,7 @@ def _last_coefficient(
         codes, np.einsum("n,ni,nj->nij", fitted * (1 - fitted), design, design)
     )
     steps = np.einsum("gij,gj->gi", np.linalg.pinv(curvatures), gradients)
-    groups = _groups_of_rarer_side(positive, codes)
-    return Resampled(coefficients[-1] + steps[:, -1], groups, UNBOUNDED)
+    return Resampled(coefficients[-1] + steps[:, -1], groups_of_rarer_side(positive, codes))
 
 
 def _fit_logistic(positive: np.ndarray, design: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -194,6 +198,6 @@ def decision_curve(
     curve = []
     for threshold in thresholds:
         gain = np.where(positive, 1, -threshold / (1 - threshold))
-        benefit = replace(mean_of(codes, gain * (scores >= threshold)), bounds=UNBOUNDED)
+        benefit = unbounded_mean(codes, gain * (scores >= threshold))
         curve.append(NetBenefit(threshold, estimate(benefit), float(gain.mean())))
     return curve

@@ -2,11 +2,11 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from crohnlab.stats.jackknife import LEAST_GROUPS, Resampled, paired_difference
+from crohnlab.stats.jackknife import Resampled, paired_difference
 
 
 @dataclass(frozen=True)
@@ -30,18 +30,19 @@ def subgroup_test(parts: Sequence[Resampled]) -> SubgroupTest:
         >>> codes = group_codes(patients)
         >>> subgroup_test([mean_of(codes[sex == s], right[sex == s]) for s in "FM"]).p
     """
-    usable = [
-        part for part in parts if part.groups >= LEAST_GROUPS and np.isfinite(part.values).all()
-    ]
+    usable = [part for part in parts if part.has_interval]
     if len(usable) < 2:
         return SubgroupTest(np.nan, len(usable))
     length = max(len(part.values) for part in usable)
     aligned = [_padded(part, length) for part in usable]
-    p_values = [paired_difference([a], [b]).p for a, b in itertools.combinations(aligned, 2)]
+    p_values = [
+        paired_difference([a], [b], cross_validated=False).p
+        for a, b in itertools.combinations(aligned, 2)
+    ]
     return SubgroupTest(min(1.0, min(p_values) * len(p_values)), len(usable))
 
 
 def _padded(part: Resampled, length: int) -> Resampled:
     """Leaving out a group that has no row in the subgroup changes nothing."""
     missing = length - len(part.values)
-    return replace(part, values=np.pad(part.values, (0, missing), constant_values=part.value))
+    return Resampled(np.pad(part.values, (0, missing), constant_values=part.value), part.groups)

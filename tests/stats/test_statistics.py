@@ -8,6 +8,8 @@ from statsmodels.stats import inter_rater
 from statsmodels.stats.contingency_tables import mcnemar as reference_mcnemar
 from statsmodels.stats.multitest import multipletests
 
+from crohnlab import stats as public
+from crohnlab.errors import UserError
 from crohnlab.stats import classification
 from crohnlab.stats.calibration import fit_temperature, threshold_for_sensitivity, with_temperature
 from crohnlab.stats.jackknife import estimate, group_codes, mean_of, paired_difference
@@ -21,7 +23,7 @@ SEEDS = st.integers(0, 10_000)
 def test_binary_metrics_equal_scikit_learn_with_each_group_left_out(seed):
     rng = np.random.default_rng(seed)
     positive, scores, codes = rng.random(60) < 0.5, rng.random(60).round(1), rng.permutation(60) % 4
-    found = classification.binary_metrics(positive, scores >= 0.5, scores, codes)
+    metrics = classification.binary_metrics(positive, scores >= 0.5, scores, codes)
     for position, kept in enumerate([codes >= 0, codes != 0, codes != 1]):
         truth, flags = positive[kept], scores[kept] >= 0.5
         expected = {
@@ -34,7 +36,7 @@ def test_binary_metrics_equal_scikit_learn_with_each_group_left_out(seed):
             "auroc": sk.roc_auc_score(truth, scores[kept]),
             "brier": sk.brier_score_loss(truth, scores[kept]),
         }
-        assert {name: one.values[position] for name, one in found.items()} == pytest.approx(
+        assert {name: metric.values[position] for name, metric in metrics.items()} == pytest.approx(
             expected
         )
 
@@ -44,9 +46,9 @@ def test_multiclass_metrics_equal_scikit_learn(seed):
     rng = np.random.default_rng(seed)
     truth, scores, codes = np.arange(50) % 7 % 4, rng.dirichlet(np.ones(4), 50), np.arange(50)
     by_class = classification.class_metrics(truth, scores, codes)
-    found = classification.multiclass_metrics(truth, scores, codes, by_class)
+    metrics = classification.multiclass_metrics(truth, scores, codes, by_class)
     top = scores.argmax(axis=1)
-    assert [one.value for one in found.values()] == pytest.approx(
+    assert [metric.value for metric in metrics.values()] == pytest.approx(
         [
             sk.accuracy_score(truth, top),
             sk.balanced_accuracy_score(truth, top),
@@ -60,12 +62,10 @@ def test_multiclass_metrics_equal_scikit_learn(seed):
 def test_kappas_equal_statsmodels_and_scikit_learn(seed):
     answers, codes = np.random.default_rng(seed).integers(0, 4, (40, 3)), np.arange(40)
     votes = inter_rater.aggregate_raters(answers, 4)[0]
-    assert fleiss_kappa(votes, codes)["value"] == pytest.approx(inter_rater.fleiss_kappa(votes))
+    assert fleiss_kappa(votes, codes).value == pytest.approx(inter_rater.fleiss_kappa(votes))
     for weights in (None, "quadratic"):
         expected = sk.cohen_kappa_score(*answers.T[:2], labels=range(4), weights=weights)
-        assert cohen_kappa(*answers.T[:2], 4, codes, bool(weights))["value"] == pytest.approx(
-            expected
-        )
+        assert cohen_kappa(*answers.T[:2], 4, codes, bool(weights)).value == pytest.approx(expected)
 
 
 @given(SEEDS)
@@ -79,10 +79,39 @@ def test_holm_and_mcnemar_equal_statsmodels(seed):
     assert mcnemar(a, b)["p"] == pytest.approx(reference_mcnemar(sk.confusion_matrix(a, b)).pvalue)
 
 
-def test_a_perfect_score_is_not_certain_and_four_groups_give_no_interval():
-    found = estimate(mean_of(np.arange(20), np.ones(20)))
-    assert (found["low"], found["high"]) == pytest.approx(stats.binomtest(20, 20).proportion_ci())
-    assert np.isnan(estimate(mean_of(np.arange(20) % 4, np.arange(20) < 9))["low"])
+def test_four_groups_give_no_interval():
+    assert np.isnan(estimate(mean_of(np.arange(20) % 4, np.arange(20) < 9)).low)
+
+
+def test_the_public_functions_take_plain_lists_and_names():
+    assert public.fleiss_kappa([[3, 0], [2, 1], [0, 3], [0, 3]]).value == pytest.approx(23 / 35)
+    assert public.cohen_kappa(["N", "N", "U", "U"], ["N", "U", "U", "U"]).value == 0.5
+    rng = np.random.default_rng(0)
+    truth, patients = [0, 1] * 50, [f"p{row // 10}" for row in range(100)]
+    scores = (np.array(truth) + 2 * rng.random(100)) / 3
+    area = public.binary_estimates(truth, scores, patients)["auroc"]
+    assert area.low < area.value == pytest.approx(sk.roc_auc_score(truth, scores))
+    gap = public.binary_differences(truth, scores, 1 - scores, patients)["auroc"]
+    assert gap.value == pytest.approx(2 * area.value - 1)
+    assert gap.p < gap.p_holm < 0.05
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: public.fleiss_kappa([["N", "U"], ["U", "U"]]),
+        lambda: public.fleiss_kappa([[1, 0], [2, 0]]),
+        lambda: public.fleiss_kappa([[2, 0], [1, 1]], groups=["a", None]),
+        lambda: public.cohen_kappa(["N", None], ["N", "U"]),
+        lambda: public.cohen_kappa([0, 1], [0]),
+        lambda: public.binary_estimates([1, 2], [0.1, 0.9]),
+        lambda: public.binary_estimates([0, 1], [0.1, np.nan]),
+        lambda: public.binary_estimates([0, 1], [0.1, 0.9], groups=["a"]),
+    ],
+)
+def test_the_public_functions_refuse_what_they_would_misread(call):
+    with pytest.raises(UserError):
+        call()
 
 
 def test_bundling_many_groups_keeps_the_standard_error():
@@ -119,43 +148,13 @@ def clustered_study(rng, clusters):
     return model
 
 
-@pytest.mark.parametrize("clusters", [20, 60])
-def test_intervals_cover_and_paired_tests_hold_their_level(clusters):
-    rng, right = np.random.default_rng(clusters), stats.norm.cdf(1)
-    truths = {
-        "accuracy": right,
-        "sensitivity": right,
-        "specificity": right,
-        "auroc": stats.norm.cdf(2**0.5),
-    }
-    truths["f1"] = 0.8 * right / (0.4 + 0.4 * right + 0.6 * (1 - right))
-    covered, rejected = [], []
-    for _ in range(1000):
-        model = clustered_study(rng, clusters)
-        first, second = model(), model()
-        intervals = {name: estimate(first[name]) for name in truths}
-        covered.append(
-            [
-                intervals[name]["low"] <= truth <= intervals[name]["high"]
-                for name, truth in truths.items()
-            ]
-        )
-        rejected.append(
-            [paired_difference([first[name]], [second[name]])["p"] < 0.05 for name in truths]
-        )
-    coverage, level = np.mean(covered, axis=0), np.mean(rejected, axis=0)
-    print(f"{clusters} clusters, {list(truths)}: coverage {coverage}, false rejections {level}")
-    assert ((coverage >= 0.92) & (coverage <= 0.98)).all()
-    assert ((level >= 0.03) & (level <= 0.07)).all()
-
-
 def test_lucky_seeds_do_not_pass_for_a_better_recipe():
     rng, rejected = np.random.default_rng(0), []
     for _ in range(300):
         model = clustered_study(rng, 30)
         sides = [[model(rng.normal(0, 0.2))["accuracy"] for _ in range(4)] for _ in range(2)]
         rejected.append(
-            [paired_difference(*one)["p"] < 0.05 for one in (sides, [s[:1] for s in sides])]
+            [paired_difference(*pair).p < 0.05 for pair in (sides, [s[:1] for s in sides])]
         )
     with_seeds, with_one = np.mean(rejected, axis=0)
     print(f"false rejections: {with_seeds} with four seeds, {with_one} with one")

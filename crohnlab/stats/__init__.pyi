@@ -1,0 +1,9 @@
+from .estimate import Difference as Difference
+from .estimate import Estimate as Estimate
+from .kappa import cohen_kappa as cohen_kappa
+from .kappa import fleiss_kappa as fleiss_kappa
+from .mixed.model import MixedModel as MixedModel
+from .mixed.model import fit_mixed as fit_mixed
+from .scores import binary_differences as binary_differences
+from .scores import binary_estimates as binary_estimates
+from .significance import holm as holm
