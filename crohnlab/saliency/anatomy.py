@@ -1,124 +1,117 @@
-"""What a timm network is made of, which decides the methods that mean something for it."""
+"""What a network is made of, which decides the methods that mean something for it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+import copy
+from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError
 from crohnlab.models.glimpse import GlimpseAgent
 from crohnlab.models.reactive_bias import attention_layers
-from crohnlab.saliency.methods import METHODS
+from crohnlab.saliency.feature_tap import FeatureTap, declared_tap, named_tap, traced_tap
+from crohnlab.saliency.methods import Need
+from crohnlab.saliency.tracing import Trace, trace_call
 
-DEFAULT_METHODS = (
-    "glimpses",
-    "gradients",
-    "guided-backprop",
-    "grad-cam",
-    "guided-grad-cam",
-    "rollout",
-)
-
-
-class FeatureTap(nn.Module):
-    """Shows a layer's output as (N, C, H, W), which Grad-CAM assumes, whatever its own layout."""
-
-    def __init__(self, layer: nn.Module, name: str, layout: str, backbone: Any) -> None:
-        super().__init__()
-        self.name, self.layout, self._layer = name, layout, [layer]
-        if layout == "tokens":
-            self.prefix, self.grid = backbone.num_prefix_tokens, backbone.patch_embed.grid_size
-
-    def forward(self, features: Tensor) -> Tensor:
-        return features.view_as(features)
-
-    @contextmanager
-    def inserted(self) -> Iterator[None]:
-        with self._layer[0].register_forward_hook(lambda _, __, output: self._through(output)):
-            yield
-
-    def _through(self, output: Tensor) -> Tensor:
-        if self.layout == "channels first":
-            return self(output)
-        if self.layout == "channels last":
-            return self(output.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        patches = self(output[:, self.prefix :].transpose(1, 2).unflatten(2, self.grid))
-        return torch.cat([output[:, : self.prefix], patches.flatten(2).transpose(1, 2)], dim=1)
+# torch's other non-linear functions. Sigmoids are not listed, since they serve as gates.
+OTHER_ACTIVATIONS = {
+    *("celu", "elu", "gelu", "glu", "hardswish", "hardtanh", "leaky_relu", "mish", "prelu"),
+    *("relu6", "rrelu", "selu", "silu", "softplus", "softsign", "tanh"),
+    *("gru", "gru_cell", "lstm", "lstm_cell"),
+}
 
 
-def _is_plain_transformer(backbone: Any) -> bool:
-    embedding = getattr(backbone, "patch_embed", None)
-    return (
-        hasattr(backbone, "num_prefix_tokens")
-        and getattr(embedding, "grid_size", None) is not None
-        and hasattr(getattr(backbone, "blocks", [None])[-1], "norm1")
-    )
+@dataclass(frozen=True)
+class Anatomy:
+    """What one traced forward pass shows of a network."""
+
+    outputs: int  # how many logits it gives
+    met: frozenset[Need]
+    tap: FeatureTap | None  # Grad-CAM's layer
+    transformer: Any  # the plain vision transformer that it is or holds, if any
+    agent: GlimpseAgent | None
 
 
-def find_tap(backbone: Any, probe: Tensor) -> FeatureTap | None:
-    """Grad-CAM's layer: the last feature map, or in a ViT the input of the last attention, since
-    after that only the class token matters."""
-    if isinstance(backbone, GlimpseAgent):
-        return None
-    names = {layer: name for name, layer in backbone.named_modules()}
-    calls: list[tuple[nn.Module, Any]] = []
-    with ExitStack() as hooks:
-        for layer in names:
-            hooks.enter_context(
-                layer.register_forward_hook(lambda *call: calls.append((call[0], call[2])))
-            )
-        features = backbone.forward_features(probe)
-    if not isinstance(features, Tensor):
-        return None
-    if features.ndim == 3 and _is_plain_transformer(backbone):
-        layer = backbone.blocks[-1].norm1
-        return FeatureTap(layer, names[layer], "tokens", backbone)
-    makers = [index for index, (_, output) in enumerate(calls) if output is features]
-    if features.ndim != 4 or not makers:
-        return None
-    pooled = isinstance(calls[makers[0]][0], nn.MaxPool2d)  # VGG: the paper takes what comes before
-    layer = calls[makers[0] - 1 if pooled else makers[-1]][0]
-    last = getattr(backbone, "output_fmt", "") == "NHWC"
-    return FeatureTap(layer, names[layer], "channels last" if last else "channels first", backbone)
+def is_familiar(network: nn.Module) -> bool:
+    """Whether timm or crohnlab wrote the network, so that its conventions can be relied on."""
+    return type(network).__module__.startswith(("timm.", "crohnlab.models."))
 
 
-def _is_rectified(backbone: nn.Module) -> bool:
-    """Captum guides nn.ReLU alone, and silently gives the plain gradient through anything else."""
-    activations = {
-        type(layer)
-        for layer in backbone.modules()
-        if "activation" in type(layer).__module__ and "sigmoid" not in type(layer).__name__.lower()
+def working_copy(network: nn.Module) -> nn.Module:
+    """A frozen float32 copy in eval mode. Whatever is done with it leaves the original alone."""
+    # deepcopy refuses a tensor that is part of a graph, such as features kept from the last batch.
+    detached = {
+        id(kept): kept.detach().clone()
+        for layer in network.modules()
+        for kept in vars(layer).values()
+        if isinstance(kept, Tensor) and not kept.is_leaf
     }
-    return activations == {nn.ReLU}
+    try:
+        return copy.deepcopy(network, detached).float().eval().requires_grad_(False)
+    except (RuntimeError, TypeError) as error:
+        raise UserError(
+            f"Maps are made on a copy of the network, and {type(network).__name__} cannot be "
+            f"copied: {error} Keep locks, open files and tensors with a graph outside it."
+        ) from error
 
 
-def unsuitable_methods(backbone: nn.Module, tap: FeatureTap | None) -> dict[str, str]:
-    """Each with its reason."""
-    reasons: dict[str, str] = {}
-    if tap is None:
-        reasons |= dict.fromkeys(("grad-cam", "guided-grad-cam"), "it has no grid of features")
-    if not _is_rectified(backbone):
-        reasons |= dict.fromkeys(
-            ("guided-backprop", "guided-grad-cam"), "its activations are not all ReLU"
+def as_logits(output: Any, images: int) -> Tensor:
+    """A network's output as (N, classes), whether it squeezed an axis away or left some over."""
+    if not isinstance(output, Tensor) or any(side > 1 for side in output.shape[2:]):
+        gives = tuple(output.shape) if isinstance(output, Tensor) else f"a {type(output).__name__}"
+        raise UserError(
+            f"The network gives {gives}, and a map needs logits of shape (N, classes). Wrap it in "
+            "a module that returns them alone."
         )
-    if not attention_layers(backbone):
-        reasons["rollout"] = "it is not a plain vision transformer"
-    if isinstance(backbone, GlimpseAgent):
-        return reasons | {"guided-backprop": "its memory has no ReLU to guide"}
-    return reasons | {"glimpses": "it is not a glimpse agent"}
+    return output.reshape(images, -1)
 
 
-def choose_methods(
-    wanted: Sequence[str] | None, unsuitable: dict[str, str], model: str
-) -> list[str]:
-    for method in wanted or ():
-        if method in unsuitable:
-            raise UserError(
-                f"{METHODS[method].title} means nothing for {model}: {unsuitable[method]}. "
-                f"Choose from: {listed(name for name in METHODS if name not in unsuitable)}."
-            )
-    return [
-        method for method in dict.fromkeys(wanted or DEFAULT_METHODS) if method not in unsuitable
+def examine(network: nn.Module, probe: Tensor, layer: str | None = None) -> Anatomy:
+    """Trace a network on one image (1, C, H, W). `layer` names Grad-CAM's layer."""
+    trace = trace_call(network, network, probe.detach().requires_grad_().clone())
+    logits = as_logits(trace.output, len(probe))
+    used = list(dict.fromkeys(call.layer for call in trace.calls))
+    agent = next((part for part in used if isinstance(part, GlimpseAgent)), None)
+    transformer = _only_transformer(used, network)
+    if layer is not None:
+        tap = named_tap(layer, trace, logits, probe)
+    elif agent is not None:  # its features lie on glimpses, and not on the frame
+        tap = None
+    elif is_familiar(network) and hasattr(network, "forward_features"):
+        with torch.no_grad():
+            tap = declared_tap(network, probe)
+    else:
+        tap = traced_tap(trace, logits, probe)
+    has = {
+        Need.GRADIENT: logits.requires_grad,
+        Need.FEATURE_GRID: tap is not None,
+        Need.ONLY_RELU: agent is None and _is_rectified(trace),
+        Need.TRANSFORMER: agent is None and transformer is not None,
+        Need.GLIMPSES: agent is not None,
+    }
+    met = frozenset(need for need in Need if has[need])
+    return Anatomy(logits.shape[1], met, tap, transformer, agent)
+
+
+def _only_transformer(used: list[nn.Module], network: nn.Module) -> nn.Module | None:
+    """Inside another network, a ViT counts only if it pools its tokens itself."""
+    transformers = [
+        part for part in used if attention_layers(part) and (part is network or part.global_pool)
     ]
+    return transformers[0] if len(transformers) == 1 else None
+
+
+def _is_rectified(trace: Trace) -> bool:
+    """Guiding changes only ReLUs, and would pass the plain gradient through anything else."""
+
+    def is_other_activation(kind: type) -> bool:
+        is_gate = "sigmoid" in kind.__name__.lower()
+        is_activation = "activation" in kind.__module__ and not is_gate
+        return is_activation and kind not in (nn.ReLU, nn.LogSoftmax)
+
+    return (
+        "relu" in trace.functions
+        and not trace.functions & OTHER_ACTIVATIONS
+        and not any(is_other_activation(type(call.layer)) for call in trace.calls)
+    )

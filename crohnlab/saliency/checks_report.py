@@ -1,10 +1,10 @@
 """Stability and sanity results as tables."""
 
-from typing import Any
-
 from crohnlab.reporting import plots
 from crohnlab.reporting.document import Cell, Figure, Rows, Table, count, number, percent
+from crohnlab.saliency.check_results import CENTRE, RANDOM, MethodCheck, Sanity, Stability
 from crohnlab.saliency.methods import METHODS
+from crohnlab.stats.estimate import Estimate
 
 # Quoted from Vallée (2022), tables 3.11 and 3.12, on 250 frames from outside the release: VGG16,
 # VGG19 and ResNet34.
@@ -22,21 +22,22 @@ THESIS_STABILITY = {
         "gradients": (0.602, 0.593, 0.685),
     },
 }
-BASELINES = {"random": "Random map", "centre": "Centre blob"}
+BASELINES = {RANDOM: "Random map", CENTRE: "Centre blob"}
 
 
-def stability_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
+def stability_table(result: Stability, notes: list[str]) -> Table:
+    """A row for each label and method, beside the thesis's figure."""
     rows: Rows = []
-    for row in sorted(found, key=lambda row: row["label"]):
-        quoted = THESIS_STABILITY.get(row["label"], {}).get(row["method"])
+    for row in sorted(result.stability, key=lambda row: row.label):
+        quoted = THESIS_STABILITY.get(row.label, {}).get(row.method)
         rows.append(
             [
-                row["label"],
-                METHODS[row["method"]].title,
-                count(row["frames"]),
-                number(row["cc"]),
-                number(row["sd"]),
-                count(row["blank_pairs"]),
+                row.label,
+                METHODS[row.method].title,
+                count(row.frames),
+                number(row.cc),
+                number(row.sd),
+                count(row.blank_pairs),
                 number(quoted[-1]) if quoted else "",
             ]
         )
@@ -55,34 +56,24 @@ def stability_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
     )
 
 
-def _title(row: dict[str, Any]) -> str:
-    return BASELINES.get(row["method"]) or METHODS[row["method"]].title
+def sanity_table(result: Sanity, notes: list[str]) -> Table:
+    """A row for each method and baseline, with the advice on which to trust."""
 
+    def short(estimate: Estimate | None) -> Cell:
+        return "" if estimate is None else number(estimate.value, ".2f")
 
-def trusted(found: list[dict[str, Any]]) -> list[str]:
-    """The methods that pass every check, the most faithful first."""
-    passing = [row for row in found if row["failed"] == []]
-    return [
-        row["method"] for row in sorted(passing, key=lambda row: -row["gain_over_random"]["value"])
-    ]
-
-
-def sanity_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
-    def short(estimate: Any) -> Cell:
-        return number(estimate["value"], ".2f") if estimate else ""
-
-    columns = ("random_head", "random_weights", "permuted_labels", "deletion", "insertion")
-    rows = [
+    rows: Rows = [
         [
             _title(row),
-            *(short(row[name]) for name in columns),
-            number(row["gain_over_random"], ".2f"),
-            percent(row["pointing"]["value"]),
-            percent(row["on_lesion"]["value"]),
-            count(row["blank"]),
-            "" if row["failed"] is None else "; ".join(row["failed"]) or "passes",
+            *map(short, (row.random_head, row.random_weights, row.permuted_labels)),
+            *map(short, (row.deletion, row.insertion)),
+            number(row.gain_over_random, ".2f"),
+            percent(row.pointing.value),
+            percent(row.on_lesion.value),
+            count(row.blank),
+            "" if row.failed is None else "; ".join(row.failed) or "passes",
         ]
-        for row in found
+        for row in result.methods
     ]
     header = [
         "Method",
@@ -97,29 +88,38 @@ def sanity_table(found: list[dict[str, Any]], notes: list[str]) -> Table:
         "Blank",
         "Verdict",
     ]
-    best = trusted(found)
-    advice = (
-        f"For this model, trust {METHODS[best[0]].title} first." if best else "No method passes."
-    )
-    for hits in (row["last_glimpse"] for row in found if "last_glimpse" in row):
-        advice += (
-            f" The last glimpse holds the lesion in {hits['on_lesion']:.0%} of the frames, "
-            f"against {hits['chance']:.0%} by chance."
-        )
     reading = (
         "CC compares each map with that of a spoiled network, and should be low. Gain is insertion "
         "less deletion, less the same for a random map. Pointing needs masks."
     )
-    return Table("Which maps to trust", header, rows, " ".join([advice, reading, *notes]))
+    return Table("Which maps to trust", header, rows, " ".join([*_advice(result), reading, *notes]))
 
 
-def erasing_figures(found: list[dict[str, Any]]) -> list[Figure]:
+def erasing_figures(result: Sanity) -> list[Figure]:
+    """The deletion and insertion curves of each method."""
     return [
         plots.lines(
             name.capitalize(),
-            {_title(row): (row["curves"]["share"], row["curves"][name]) for row in found},
+            {_title(row): (row.curves.share, getattr(row.curves, name)) for row in result.methods},
             (f"Share of the frame {action}, most salient first", "Probability of the target"),
             marker=".",
         )
         for name, action in (("deletion", "blurred out"), ("insertion", "put back"))
     ]
+
+
+def _title(row: MethodCheck) -> str:
+    return BASELINES.get(row.method) or METHODS[row.method].title
+
+
+def _advice(result: Sanity) -> list[str]:
+    sentences = ["No method passes."]
+    if result.trusted:
+        sentences = [f"For this model, trust {METHODS[result.trusted[0]].title} first."]
+    for row in result.methods:
+        if hits := row.last_glimpse:
+            sentences.append(
+                f"The last glimpse holds the lesion in {hits.on_lesion:.0%} of the frames, "
+                f"against {hits.chance:.0%} by chance."
+            )
+    return sentences

@@ -1,137 +1,151 @@
-"""Maps of any images, for each fold and averaged, written as they are made."""
+"""The `explain` verb: maps of any images, by each fold and averaged, in a folder of their own."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from crohnlab.files.images import checksum, write_image
-from crohnlab.models.classifier import imagenet_classifier, load_classifier
-from crohnlab.models.hardware import choose_device
-from crohnlab.progress import progress
-from crohnlab.reporting.overlays import contact_sheet, load_tile, overlay, with_glimpses
-from crohnlab.runs.predictions import probability_table
+from crohnlab import __version__
+from crohnlab.errors import UserError
+from crohnlab.files.digests import digest, file_digest
+from crohnlab.files.images import checksum
+from crohnlab.files.outputs import own_outputs
+from crohnlab.files.parallel import in_parallel
+from crohnlab.files.plain import to_plain
+from crohnlab.files.privacy import lock_file
+from crohnlab.reporting.document import Block, Notes
 from crohnlab.runs.run import Run
-from crohnlab.saliency.explainer import Explainer, Explanations
-from crohnlab.saliency.map_folder import MEAN, MapFolder
-from crohnlab.saliency.methods import METHODS
-from crohnlab.saliency.pictures import load_overlay
-from crohnlab.stats.maps import human_like, is_blank, scale_to_one
+from crohnlab.saliency.map_folder import MapFolder, MapRecord, file_stems
+from crohnlab.saliency.map_writer import MapWriter
+from crohnlab.saliency.options import MapOptions
 
 TIMM_PREFIX = "timm:"
-SHEET_ROWS = 24
 
 
-@dataclass
+@dataclass(frozen=True)
+class ExplainRequest:
+    """What to explain, and how."""
+
+    model: Run | str  # a run, or the name of a network as timm ships it
+    images: Mapping[str, Path]  # by name
+    options: MapOptions = field(default_factory=MapOptions)
+    fold: int | None = None  # the default is every finished fold
+    human_like: bool = False
+
+    @cached_property
+    def checksums(self) -> list[str]:
+        """Each image's checksum."""
+        return list(in_parallel(checksum, self.images.values()))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with the weights, the images, the decision rule and whatever shapes the maps."""
+        model: list[object] = [self.model]
+        if isinstance(run := self.model, Run):
+            weights = [(fold.number, fold.model) for fold in run.chosen_folds(self.fold)]
+            model = [run.path.absolute(), to_plain(run.rule)]
+            model += [(number, path.is_file() and file_digest(path)) for number, path in weights]
+        options = self.options
+        choices = [list(options.methods or ()), options.target, options.layer, self.human_like]
+        return digest([__version__, *model, *choices, *self.images, *self.checksums])
+
+
+@dataclass(frozen=True)
 class Explained:
-    """One image, by every fold."""
+    """What `explain` did."""
 
-    frame: np.ndarray
-    maps: dict[str, np.ndarray]  # by method: (folds, size, size)
-    probabilities: np.ndarray  # (folds, classes)
-    targets: list[str]
-    windows: np.ndarray  # the first fold's glimpses, if it is an agent
+    record: MapRecord
+    blank: dict[str, int]  # by method: how many of the folds' maps are blank
+
+    def as_stored(self) -> dict[str, object]:
+        """The form that `--json` prints."""
+        internal = ("complete", "request", "stems")
+        shown = {name: value for name, value in vars(self.record).items() if name not in internal}
+        return shown | {"images": len(self.record.stems), "blank": self.blank}
+
+    def blocks(self) -> list[Block]:
+        """The sentences that the verb prints."""
+        record = self.record
+        summary = f"{len(record.stems):,} images, {len(record.folds)} folds: "
+        notes = [
+            f"{maps:,} {method} maps are blank; maps.csv flags them."
+            for method, maps in self.blank.items()
+            if maps
+        ]
+        return [f"{summary}{', '.join(record.methods)}.", Notes(notes)]
 
 
-def load_explainers(
-    model: str, fold: int | None, methods: Sequence[str] | None, target: str
-) -> dict[int, Explainer]:
-    """By fold. `model` is a run folder, or timm:NAME for a network as timm ships it."""
-    device = choose_device()
+def model_named(model: str) -> Run | str:
+    """The run in a folder, or for `timm:NAME` the network's name."""
     if model.startswith(TIMM_PREFIX):
-        network = imagenet_classifier(model.removeprefix(TIMM_PREFIX))
-        return {1: Explainer(network.to(device), None, methods, target)}
-    run = Run(Path(model))
-    negative = run.record.negative
-    return {
-        folder.number: Explainer(
-            load_classifier(folder.model).to(device), negative, methods, target
-        )
-        for folder in run.chosen_folds(fold)
-    }
+        return model.removeprefix(TIMM_PREFIX)
+    return Run(Path(model).expanduser())
 
 
-def explain_each(explainers: Sequence[Explainer], paths: Sequence[Path]) -> Iterator[Explained]:
-    with progress(None, "Explaining", len(paths), unit="image") as bar:
-        for frames in explainers[0].read(paths):
-            folds: list[Explanations] = [explainer(frames) for explainer in explainers]
-            for at, frame in enumerate(frames):
-                yield Explained(
-                    frame,
-                    {
-                        name: np.stack([one.maps[name][at] for one in folds])
-                        for name in folds[0].maps
-                    },
-                    np.stack([one.probabilities[at] for one in folds]),
-                    [one.targets[at] for one in folds],
-                    folds[0].windows[at],
-                )
-            bar.update(len(frames))
+def explain_images(request: ExplainRequest, out: MapFolder, overwrite: bool = False) -> Explained:
+    """Write the maps of the request in a folder, in place of any that `explain` left there."""
+    if isinstance(request.model, str) and request.fold is not None:
+        raise UserError(f"{TIMM_PREFIX}{request.model} has no folds. Leave out --fold.")
+    out.check_replaceable(request.images, overwrite)
+    fingerprint = request.fingerprint  # a missing run or image is refused before torch is loaded
 
+    from crohnlab.saliency.explainer import explain_each, load_explainers
 
-def write_explanations(
-    model: str,
-    explainers: dict[int, Explainer],
-    images: Mapping[str, Path],
-    out: MapFolder,
-    human: bool,
-) -> dict[str, Any]:
+    explainers = load_explainers(request.model, request.fold, request.options)
     first = next(iter(explainers.values()))
-    names = np.array(first.classes.names)
-    rows, scores = [], []
-    sheet: list[tuple[str, list[np.ndarray]]] = []
-    found = explain_each(list(explainers.values()), list(images.values()))
-    for (image, stem), one in zip(out.claim(list(images)).items(), found, strict=True):
-        probabilities = np.vstack([one.probabilities, one.probabilities.mean(axis=0)])
-        targets = [*one.targets, one.targets[0] if len(set(one.targets)) == 1 else "mixed"]
-        folds = [*map(str, explainers), MEAN]
-        blank, tiles = {}, []
-        for method, raw in one.maps.items():
-            blur = METHODS[method].per_pixel
-            mean = (
-                scale_to_one(raw).mean(axis=0) if len(raw) > 1 else raw[0]
-            )  # folds differ in scale
-            maps = np.concatenate([raw, mean[None]])
-            for fold, array in zip(folds, human_like(maps, blur) if human else maps, strict=True):
-                out.write_map(method, fold, stem, array)
-            write_image(out.overlay(method, stem), overlay(one.frame, mean, blur))
-            blank[method] = is_blank(maps)
-            if len(sheet) < SHEET_ROWS:
-                tiles.append(load_overlay(images[image], mean, method))
-        predicted = names[probabilities.argmax(axis=1)]
-        identity = {"image": image, "stem": stem, "checksum": checksum(images[image])}
-        for at, fold in enumerate(folds):
-            flags = {f"blank_{method}": int(flag[at]) for method, flag in blank.items()}
-            rows.append(
-                identity | {"fold": fold, "target": targets[at], "predicted": predicted[at]} | flags
-            )
-        scores.append(probabilities)
-        if tiles:
-            sheet.append(
-                (
-                    f"{image}\npredicted {predicted[-1]}\nmap of {targets[-1]}",
-                    [with_glimpses(load_tile(images[image]), one.windows), *tiles],
-                )
-            )
-    write_image(
-        out.sheet, contact_sheet(["Frame", *(METHODS[m].title for m in first.methods)], sheet)
+    run = request.model if isinstance(request.model, Run) else None
+    record = MapRecord(
+        complete=False,
+        methods=first.methods,
+        target=first.target,
+        layer=first.layer,
+        classes=list(first.classes.names),
+        negative=first.classes.negative,
+        model=run.path.resolve().name if run else f"{TIMM_PREFIX}{request.model}",
+        run=str(run.path.absolute()) if run else None,
+        folds=list(explainers),
+        human_like=request.human_like,
+        rule=run.rule if run else None,
+        request=fingerprint,
+        stems=file_stems(request.images),
     )
-    table = pd.concat(
-        [pd.DataFrame(rows), probability_table(np.concatenate(scores), list(names))], axis=1
-    )
-    run = None if model.startswith(TIMM_PREFIX) else Path(model).absolute()
-    record = first.describe() | {
-        "model": Path(model).name,
-        "run": run,
-        "folds": list(explainers),
-        "human_like": human,
-    }
-    out.finish(table, record)
-    per_fold = table[table["fold"] != MEAN]
-    return record | {
-        "images": len(images),
-        "blank": {m: int(per_fold[f"blank_{m}"].sum()) for m in first.methods},
-    }
+    made = explain_each(list(explainers.values()), list(request.images.values()))
+    with lock_file(out.path / ".lock"), own_outputs("explain", [out.table, out.sheet], overwrite):
+        writer = MapWriter(out, record)
+        for (image, path), stem, content, maps in zip(
+            request.images.items(), record.stems, request.checksums, made, strict=True
+        ):
+            writer.add(image, path, stem, content, maps)
+        writer.finish()
+    return Explained(out.record, writer.blank)
+
+
+def current_maps(
+    run: Run, images: Mapping[str, Path], folder: Path, options: MapOptions | None = None
+) -> MapFolder:
+    """A folder with every finished fold's maps of these images, which are made only if need be.
+
+    The folder is reused, without importing torch, while the weights, the images, the decision rule
+    and the options stay the same. Otherwise the maps in it are replaced.
+
+    Args:
+        run: The run to explain.
+        images: The image files, by name.
+        folder: Where the maps are kept. It must be new, empty, or one that `explain` wrote.
+        options: The methods, the target, the device, and whether the run's code is trusted.
+    """
+    request, out = ExplainRequest(run, images, options or MapOptions()), MapFolder(folder)
+    if not out.answers(request.fingerprint):
+        explain_images(request, out, overwrite=out.exists())
+    return out
+
+
+# TRANSITIONAL: use `current_maps`
+def load_explainers(model: str, fold: int | None, methods: Any, target: str) -> Any:
+    return MapOptions(methods, target)
+
+
+# TRANSITIONAL: use `current_maps`
+def write_explanations(model: str, options: Any, images: Any, out: MapFolder, human: bool) -> None:
+    current_maps(Run(model), images, out.path, options)

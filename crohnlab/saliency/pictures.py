@@ -9,4 +9,5 @@ from crohnlab.saliency.methods import METHODS
 
 
 def load_overlay(path: Path, saliency: np.ndarray, method: str) -> np.ndarray:
+    """A small picture of the frame in `path`, with the map on it."""
     return overlay(load_tile(path), saliency, METHODS[method].per_pixel)

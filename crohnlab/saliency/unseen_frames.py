@@ -6,54 +6,57 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import Classes
-from crohnlab.data.layouts import read_layout
 from crohnlab.data.splits import HOLDOUT
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, listed
 from crohnlab.files.images import checksum, collect_images
 from crohnlab.files.parallel import in_parallel
+from crohnlab.runs.frames import with_files
 from crohnlab.runs.outside import find_overlap, prepare_outside
 from crohnlab.runs.run import Run
 
 
 def own_frames(run: Run, fold: int) -> pd.DataFrame:
-    """One fold's test frames, or the holdout, with their files."""
-    splits = run.splits.copy()
-    frames = splits[splits["fold"] == fold]
-    frames.attrs["path"] = run.splits_file
-    layout = read_layout(run.config.data)
-    masks = layout.locate(frames, "mask") if "mask" in frames else ""
-    return frames.assign(path=layout.locate(frames), mask_path=masks)
+    """One fold's test frames, or the holdout, with their files. Changed files are refused."""
+    return with_files(run, run.splits[run.splits["fold"] == fold])
 
 
 def frames_no_fold_saw(
     run: Run, data: Path | None, images: list[Path] | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Outside data, unlabelled images, or else the holdout; and notes on what was left out."""
+    if data and images:
+        raise UserError("Give outside frames with either --data or --images, and not with both.")
     if data:
         outside = prepare_outside(run, data, {})
         return outside.dataset.frames, outside.notes
-    if not images:
-        if (frames := own_frames(run, HOLDOUT)).empty:
-            raise UserError(
-                f"Every frame of {run.path} was in some fold's training set, and a network's map "
-                "of a frame that it learned is no test. Give other frames with --data or "
-                "--images, or train with data.holdout=0.1."
-            )
-        return frames, []
-    found = collect_images(images)
-    paths = list(found.values())
+    if images:
+        return _unlabelled_frames(run, collect_images(images))
+    if not (run.splits["fold"] == HOLDOUT).any():
+        raise UserError(
+            f"Every frame of {run.path} was in some fold's training set, and a network's map "
+            "of a frame that it learned is no test. Give other frames with --data or "
+            "--images, or train with data.holdout=0.1."
+        )
+    return own_frames(run, HOLDOUT), []
+
+
+def _unlabelled_frames(run: Run, images: dict[str, Path]) -> tuple[pd.DataFrame, list[str]]:
     frames = pd.DataFrame(
         {
-            "image": list(found),
-            "path": map(str, paths),
-            "checksum": list(in_parallel(checksum, paths)),
+            "image": list(images),
+            "path": map(str, images.values()),
+            "checksum": list(in_parallel(checksum, images.values())),
         }
     )
-    seen = {name for names in find_overlap(run, frames).values() for name in names or ()}
+    overlap = find_overlap(run, frames)
+    seen = {name for names in overlap.values() for name in names or ()}
     if len(seen) == len(frames):
         raise UserError(f"{run.path} was trained on all of these images. Give others.")
     notes = ["These images have no labels or groups: they count as predicted, and as independent."]
-    notes += [f"Left out, in the training data: {len(seen):,}."] * bool(seen)
+    if seen:
+        notes.append(f"Left out, in the training data: {len(seen):,}.")
+    if unchecked := [cause for cause, names in overlap.items() if names is None]:
+        notes.append(f"The training frames have moved or changed. Not sought: {listed(unchecked)}.")
     return frames[~frames["image"].isin(seen)].assign(label="", group=frames["image"]), notes
 
 

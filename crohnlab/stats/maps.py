@@ -11,11 +11,12 @@ THESIS_SIGMA = 38.15 / 640
 
 
 def is_blank(maps: np.ndarray) -> np.ndarray:
-    """Over the last two axes. A constant map's deviation is not exactly 0, so it cannot tell."""
+    """Whether each map (the last two axes) is constant. Its deviation need not be exactly 0."""
     return maps.max(axis=(-2, -1)) == maps.min(axis=(-2, -1))
 
 
 def scale_to_one(maps: np.ndarray) -> np.ndarray:
+    """Each map (the last two axes) divided by its peak. A map of zeros stays as it is."""
     peaks = maps.max(axis=(-2, -1), keepdims=True)
     return maps / np.where(peaks > 0, peaks, 1)
 
@@ -47,12 +48,12 @@ def human_like(maps: np.ndarray, blur: bool, shape: tuple[int, int] | None = Non
 
     A blank map stays blank, where zero padding would give it a bright centre.
     """
-    smooth = resize(maps, shape or maps.shape[-2:], THESIS_SIGMA * blur)
-    return scale_to_one(smooth) * ~is_blank(maps)[..., None, None]
+    smooth = resize(maps, shape or maps.shape[-2:], THESIS_SIGMA if blur else 0)
+    return np.where(is_blank(maps)[..., None, None], 0, scale_to_one(smooth))
 
 
 def correlation(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Pearson's, over the last two axes. NaN where a map is blank."""
+    """Pearson's correlation over the last two axes. It is NaN where either map is blank."""
     a, b = (maps - maps.mean(axis=(-2, -1), keepdims=True, dtype=float) for maps in (first, second))
     norms = np.sqrt((a**2).sum(axis=(-2, -1)) * (b**2).sum(axis=(-2, -1)))
     return (a * b).sum(axis=(-2, -1)) / np.where(is_blank(first) | is_blank(second), np.nan, norms)

@@ -2,21 +2,32 @@
 
 import logging
 
-from crohnlab.config.schema import SaliencyConfig
+from crohnlab.config.schema import Config, SaliencyConfig
 from crohnlab.config.settings import with_values
-from crohnlab.files.tables import numbers, read_table
+from crohnlab.files.sheets import read_sheet
 from crohnlab.models.classifier import Classifier, load_classifier
+from crohnlab.models.hardware import choose_device
 from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.run import Run
+from crohnlab.saliency.options import MapOptions
 from crohnlab.training.fit import fit
 
 log = logging.getLogger(__name__)
 
 
-def permuted_control(run: Run, fold: FoldFolder) -> tuple[Classifier, float]:
+def permuted_control(run: Run, fold: FoldFolder, options: MapOptions) -> tuple[Classifier, float]:
     """The network, and its accuracy on the labels it was given. It is trained once, and kept."""
-    config = run.config
     control = Run(fold.path.absolute() / "permuted")
+    trained = control.fold(fold.number)
+    if not trained.done.exists():
+        log.info("Training fold %d on permuted labels, as a control.", fold.number)
+        fit(_control_config(run.config, fold, control, options.device))
+    accuracies = read_sheet(trained.history, ["train_accuracy"]).numbers("train_accuracy")
+    return load_classifier(trained.model, options.trust_code), float(accuracies[-1])
+
+
+def _control_config(config: Config, fold: FoldFolder, control: Run, device_name: str) -> Config:
+    device = choose_device(device_name)
     changes = {
         "out": str(control.path),
         "data.permute_labels": True,
@@ -26,13 +37,12 @@ def permuted_control(run: Run, fold: FoldFolder) -> tuple[Classifier, float]:
         "optim.patience": None,
         "optim.stop_loss": None,
         "trainer.max_epochs": -(-fold.outcome().tested_epoch // config.stages),
+        # It trains on the one device that the check runs on, whatever the run itself had.
+        "trainer.accelerator": device.type,
+        "trainer.devices": 1 if device.index is None else [device.index],
+        "trainer.num_nodes": 1,
         "evaluation.dihedral": False,
         "saliency": SaliencyConfig(),
         "wandb.mode": "disabled",
     }
-    trained = control.fold(fold.number)
-    if not trained.done.exists():
-        log.info("Training fold %d on permuted labels, as a control.", fold.number)
-        fit(with_values(config, changes))
-    accuracy = numbers(read_table(trained.history, ["train_accuracy"]), "train_accuracy")[-1]
-    return load_classifier(trained.model), accuracy
+    return with_values(config, changes)

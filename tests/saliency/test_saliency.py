@@ -51,7 +51,7 @@ def test_each_method_equals_a_direct_captum_call(name, layer):
     network, frames = network_of(name), frames_of()
     explainer = Explainer(network, "N")
     maps, model = explainer(frames).maps, network.backbone
-    assert explainer.tap.name == layer
+    assert explainer.layer == layer
     inputs = network.normalise(torch.tensor(frames)).contiguous().requires_grad_()
     target, layer = model(inputs).argmax(dim=1), model.get_submodule(layer)
     direct = {
@@ -109,7 +109,7 @@ def test_any_lesion_is_the_log_odds_against_normal():
 def test_methods_and_layouts_suit_the_network(name, size, grid, methods):
     network = network_of(name, size)
     explainer, shapes = Explainer(network, "N"), []
-    explainer.tap.register_forward_hook(lambda *call: shapes.append(call[2].shape[2:]))
+    explainer.anatomy.tap.register_forward_hook(lambda *call: shapes.append(call[2].shape[2:]))
     maps = explainer(frames_of(size)).maps
     assert (list(maps), shapes) == (methods, [(grid, grid)])
     assert all(one.shape == (2, size, size) for one in maps.values())
@@ -150,7 +150,7 @@ def test_the_callback_leaves_training_exactly_as_it_was(cli, tiny, run, tmp_path
     ).read_bytes()
     store = MapStore(tmp_path / "fold1/maps")
     assert store.epochs() == [0, 1, 2]
-    saved = pd.read_csv(run / "fold1/predictions.csv", index_col="image").loc[store.index["images"]]
+    saved = pd.read_csv(run / "fold1/predictions.csv", index_col="image").loc[store.index.images]
     assert np.allclose(store.read(TESTED).probabilities, saved.filter(like="p_"), atol=1e-5)
     assert "Over the epochs" in (tmp_path / "report.html").read_text()
     assert [epoch for epoch in range(21) if is_scheduled("thesis", epoch)] == [*range(11), 15, 20]

@@ -1,0 +1,10 @@
+from .any_network import saliency_maps as saliency_maps
+from .explain import current_maps as current_maps
+from .map_folder import MapFolder as MapFolder
+from .map_folder import MapRecord as MapRecord
+from .map_store import TESTED as TESTED
+from .map_store import MapIndex as MapIndex
+from .map_store import MapStore as MapStore
+from .map_store import Snapshot as Snapshot
+from .methods import METHODS as METHODS
+from .methods import Method as Method
