@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from crohnlab.stats.estimate import Estimate
 
@@ -22,11 +23,16 @@ class Number:
     high: float | None = None
     style: str = ".3f"
 
+    @property
+    def has_interval(self) -> bool:
+        """Whether the ends of an interval are shown."""
+        return _is_defined(self.value) and _is_defined(self.low)
+
     def __str__(self) -> str:
         if not _is_defined(self.value):
             return UNDEFINED
         text = format(self.value, self.style)
-        if _is_defined(self.low):
+        if self.has_interval:
             return f"{text} ({self.low:{self.style}} to {self.high:{self.style}})"
         return text
 
@@ -48,10 +54,12 @@ def percent(share: Estimate | float | None) -> Number:
 
 
 def count(value: int) -> Number:
+    """A whole number as a cell, with commas between the thousands."""
     return Number(value, style=",d")
 
 
 def p_value(p: float | None) -> Number:
+    """A p-value as a cell, with two significant digits."""
     return Number(p, style=".2g")
 
 
@@ -61,6 +69,12 @@ Rows = list[list[Cell]]
 
 @dataclass
 class Table:
+    """Rows of text and numbers under a header.
+
+    Example:
+        >>> Table("Test set", ["Metric", "Value"], [["Accuracy, %", percent(0.9)]])
+    """
+
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -69,11 +83,14 @@ class Table:
 
 @dataclass
 class Figure:
+    """A picture with its caption. `wide` gives it the whole width of the page."""
+
     title: str
     content: bytes
     media_type: str = "image/svg+xml"
     note: str = ""
     wide: bool = False
+    canvas: Any = field(default=None, repr=False, compare=False)  # matplotlib's, if it drew this
 
 
 @dataclass
@@ -88,5 +105,7 @@ Block = str | Table | Figure | Notes
 
 @dataclass
 class Section:
+    """A titled part of a report. A block that is a string is a paragraph."""
+
     title: str
     blocks: list[Block] = field(default_factory=list)

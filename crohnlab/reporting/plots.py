@@ -1,4 +1,4 @@
-"""Plots, as SVG."""
+"""Plots, as SVG for reports and as PDF for papers."""
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ STYLE: Any = {
     "text.parse_math": False,  # a class may be named with dollar signs
     "svg.fonttype": "none",
     "svg.hashsalt": "crohnlab",
+    "pdf.fonttype": 42,  # journals refuse the default, Type 3
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -28,13 +29,26 @@ MOST_LABELLED_CLASSES = 15
 
 @contextmanager
 def drawing(figure: Figure, size: tuple[float, float] = (4.8, 3.8)) -> Iterator[Axes]:
-    """Axes whose picture becomes the figure's content when the block ends."""
+    """Axes whose picture becomes the figure's content when the block ends.
+
+    Example:
+        >>> with drawing(figure := Figure("Loss", b"")) as axes:
+        ...     axes.plot(epochs, losses)
+    """
     with matplotlib.rc_context(STYLE):
         canvas = matplotlib.figure.Figure(size, layout="constrained")
         yield canvas.subplots()
         buffer = io.BytesIO()
         canvas.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-        figure.content = buffer.getvalue()
+        figure.content, figure.canvas = buffer.getvalue(), canvas
+
+
+def as_pdf(figure: Figure) -> bytes:
+    """A figure that `drawing` made, as a PDF file with its fonts and without a date."""
+    with matplotlib.rc_context(STYLE):
+        buffer = io.BytesIO()
+        figure.canvas.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+        return buffer.getvalue()
 
 
 def lines(
@@ -45,6 +59,7 @@ def lines(
     marker: str = "",
     joined: bool = True,
 ) -> Figure:
+    """A plot of named (x, y) curves. `labels` names the x and the y axis."""
     with drawing(figure := Figure(title, b"")) as axes:
         if diagonal:
             axes.plot([0, 1], [0, 1], color="0.8", linewidth=1)
@@ -61,6 +76,7 @@ def lines(
 
 
 def confusion_matrix(counts: np.ndarray, classes: Sequence[str], by_true_class: bool) -> Figure:
+    """`counts` is (true class, predicted class). Colours show shares of each row or column."""
     shares = ratio(counts, counts.sum(axis=int(by_true_class), keepdims=True))
     title = f"Confusion, as shares of each {'true' if by_true_class else 'predicted'} class"
     with drawing(figure := Figure(title, b""), (4.8, 4.4)) as axes:
@@ -76,11 +92,12 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[str], by_true_class: 
     return figure
 
 
-def learning_curves(histories: Mapping[int, pd.DataFrame], quantity: str) -> Figure:
+def learning_curves(histories: Mapping[str, pd.DataFrame], quantity: str) -> Figure:
+    """Each named history's `train_QUANTITY` and `val_QUANTITY` columns against its `epoch` column."""
     figure = Figure(quantity.capitalize(), b"", note="Solid: training. Dashed: validation, if any.")
     with drawing(figure) as axes:
-        for index, (fold, history) in enumerate(histories.items()):
-            for stage, style, label in (("train", ".-", f"Fold {fold}"), ("val", ".--", None)):
+        for index, (name, history) in enumerate(histories.items()):
+            for stage, style, label in (("train", ".-", name), ("val", ".--", None)):
                 if (column := f"{stage}_{quantity}") in history:
                     axes.plot(
                         history["epoch"], history[column], style, color=f"C{index}", label=label

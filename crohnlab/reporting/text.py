@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from crohnlab.files.atomic import write_text
 from crohnlab.files.sheets import write_csv
-from crohnlab.reporting.document import Block, Notes, Number, Table
+from crohnlab.reporting.document import Block, Notes, Number, Section, Table
 
 WIDTH = 100
 LATEX_NAMES = {
@@ -46,7 +46,7 @@ def _latex(text: str) -> str:
 
 
 def as_text(blocks: Iterable[Block]) -> str:
-    """For a terminal, so without the figures."""
+    """The blocks as plain text for a terminal, which leaves out the figures."""
 
     def paragraph(text: str, indent: str = "") -> str:
         return textwrap.fill(
@@ -74,6 +74,7 @@ def as_text(blocks: Iterable[Block]) -> str:
 
 
 def as_markdown(table: Table) -> str:
+    """The table, with its title and note, as GitHub's Markdown."""
     parts = [
         f"**{_markdown(table.title)}**",
         _grid(table, "github", _markdown),
@@ -82,13 +83,35 @@ def as_markdown(table: Table) -> str:
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def as_latex(table: Table) -> str:
+def as_markdown_page(title: str, sections: Sequence[Section]) -> str:
+    """Whole sections as Markdown, without their figures. Notes become a list."""
+    parts = [f"# {_markdown(title)}"]
+    for section in sections:
+        parts.append(f"## {_markdown(section.title)}")
+        for block in section.blocks:
+            if isinstance(block, Table):
+                parts.append(as_markdown(block).rstrip())
+            elif isinstance(block, Notes):
+                parts.append("\n".join(f"- {_markdown(line)}" for line in block.lines))
+            elif isinstance(block, str):
+                parts.append(_markdown(block))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def as_latex(table: Table, shrink: bool = False) -> str:
+    """The table as a LaTeX float that needs no package.
+
+    With `shrink`, a table that is wider than the text is scaled to fit, which needs graphicx.
+    """
     caption = _latex(f"{table.title}. {table.note}".strip())
     grid = _grid(table, "latex_raw", _latex)
+    if shrink:
+        grid = f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{grid}}}"
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"
 
 
 def as_frame(table: Table) -> pd.DataFrame:
+    """The table with its numbers unrounded, and each end of an interval in its own column."""
     records = []
     for row in table.rows:
         record: dict[str, object] = {"table": table.title}
@@ -101,6 +124,7 @@ def as_frame(table: Table) -> pd.DataFrame:
 
 
 def write_tables(stem: Path, tables: Sequence[Table]) -> list[Path]:
+    """Write the tables to STEM.md, STEM.csv and STEM.tex, and give those three paths."""
     markdown, csv, latex = (stem.with_name(f"{stem.name}.{kind}") for kind in ("md", "csv", "tex"))
     write_text(markdown, "\n".join(map(as_markdown, tables)))
     write_csv(csv, pd.concat(map(as_frame, tables)))

@@ -102,7 +102,10 @@ def _learning(run: Run) -> list[Block]:
         table = read_table(fold.history, ["epoch"])
         histories[fold.number] = pd.DataFrame({name: numbers(table, name) for name in table})
     logged = next(iter(histories.values())).columns
-    curves: list[Block] = [plots.learning_curves(histories, one) for one in ("loss", "accuracy")]
+    curves: list[Block] = [
+        plots.learning_curves({f"Fold {k}": v for k, v in histories.items()}, one)
+        for one in ("loss", "accuracy")
+    ]
     return curves + [
         plots.lines(
             title := name.replace("_", " ").capitalize(),

@@ -1,0 +1,16 @@
+from .document import Figure as Figure
+from .document import Notes as Notes
+from .document import Section as Section
+from .document import Table as Table
+from .document import count as count
+from .document import number as number
+from .document import p_value as p_value
+from .document import percent as percent
+from .html import write_html as write_html
+from .plots import as_pdf as as_pdf
+from .plots import drawing as drawing
+from .plots import lines as lines
+from .text import as_latex as as_latex
+from .text import as_markdown as as_markdown
+from .text import as_text as as_text
+from .text import write_tables as write_tables
