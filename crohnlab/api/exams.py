@@ -1,59 +1,169 @@
-"""From a model to a screened exam."""
+"""From a model to screened exams, their per-lesion results, and clinical scores."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any
 
-from crohnlab.api.arguments import Location, as_path
-from crohnlab.errors import UserError
+from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_table
+from crohnlab.api.result import Result
 
-if TYPE_CHECKING:
-    pass
+__all__ = ["export", "score_cecdai", "score_lewis", "screen"]
 
-__all__: list[str] = ["export", "screen"]
+INCOMPLETE = 3  # the exit status when a part of an exam or of a cohort could not be read
+CONSENSUS = "consensus"
 
 
 def export(
-    run: Location, out: Location, fold: int | None = None, int8: bool = False
-) -> dict[str, Any]:
-    """Write one checked ONNX file. Gives its card, and under `check` the comparison."""
+    run: Location,
+    out: Location,
+    fold: int | None = None,
+    int8: bool = False,
+    *,
+    overwrite: bool = False,
+    trust_code: bool = False,
+    device: str = "auto",
+) -> Result:
+    """Write a run's model as one ONNX file, once it has been checked against the checkpoint.
+
+    Args:
+        run: The run's folder.
+        out: The file to write, whose name ends in `.onnx`.
+        fold: The fold to export. By default it is the run's final model if it has one, and
+            otherwise the mean of its finished folds.
+        int8: Quantise the model, unless that costs accuracy.
+        overwrite: Replace a file that `export` did not write.
+        trust_code: Import the classes that the run's config names, such as your own network.
+        device: Where the checkpoint runs for the check.
+
+    Returns:
+        The model's card, with its `cross_validated` figures, `operating_curve` and `check`.
+
+    Example:
+        >>> export("runs/quick", "model.onnx", fold=1)["check"]["largest_difference"] < 0.001
+        True
+    """
     from crohnlab.runs.run import Run
 
-    (folder := Run(as_path(run))).chosen_folds(fold)
-    if as_path(out).suffix.lower() != ".onnx":
-        raise UserError(f"{out} is not an ONNX file's name. End it with .onnx.")
+    (folder := Run(as_path(run))).deployed_folds(fold)  # a mistake need not wait for torch
 
-    from crohnlab.exam.export import export
+    from crohnlab.exam.exporting import export_run
 
-    return export(folder, as_path(out), fold, int8) | {"out": as_path(out)}
+    exported = export_run(folder, as_path(out), fold, int8, overwrite, trust_code, device)
+    return Result(exported, exported.blocks(), [exported.out])
 
 
 def screen(
-    source: Location, model: Location, out: Location, whole_frame: bool = False
-) -> dict[str, Any]:
-    """Screen a video or a folder of frames, or resume. Look at `complete` in what it gives."""
-    from crohnlab.exam.folder import ExamFolder
-    from crohnlab.exam.report import ScreenedExam, write_outputs
-    from crohnlab.exam.screening import claim, screen
-    from crohnlab.exam.sources import open_source
+    source: Location | Sequence[Location],
+    model: Location,
+    out: Location,
+    whole_frame: bool = False,
+    *,
+    sensitivity: float | None = None,
+    threshold: float | None = None,
+    join_subfolders: bool = False,
+    index: int | None = None,
+    overwrite: bool = False,
+    trust_code: bool = False,
+    device: str = "auto",
+) -> Result:
+    """Score every frame of one exam or of a cohort, and rank the findings.
 
-    frames, folder = open_source(as_path(source)), ExamFolder(as_path(out))
-    with claim(folder, frames.path):
-        screen(frames, _exported(as_path(model), folder), folder, whole_frame)
-        return write_outputs(ScreenedExam(folder))
+    Calling it again resumes, and changes the threshold without scoring anything again. A damaged
+    video raises nothing, so look at `complete` in the result.
+
+    Args:
+        source: A video or a folder of frames. A list of them, or a path with `*`, is a cohort.
+        model: An exported file, or a run's folder, which is then exported into `out`.
+        out: The exam's folder. For a cohort it holds a folder for each exam, and `cohort.csv`.
+        whole_frame: Keep the frames whole, with any text that is burned into them.
+        sensitivity: Use the threshold that flagged this share of lesion frames in cross-validation.
+        threshold: Flag frames from this lesion score, in place of the model's own rule.
+        join_subfolders: Take the images in a folder's subfolders as one exam.
+        index: Screen only the cohort's exam at this position, from 0, so that jobs can share it.
+        overwrite: Replace a `cohort.csv` that has been edited.
+        trust_code: Import the classes that a run's config names.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+
+    Returns:
+        For one exam, its counts, `first_findings` and `operating_point`. For a cohort, a row for
+        each of its `exams`.
+
+    Example:
+        >>> exam = screen("exam.mpg", "model.onnx", "exam", sensitivity=0.95)
+        >>> exam["complete"], exam["first_findings"][0]["class"]
+        (True, 'AU')
+    """
+    from crohnlab.exam.cohort import screen_sources
+    from crohnlab.exam.screener import ScreenSettings
+
+    settings = ScreenSettings(
+        as_path(model), whole_frame, join_subfolders, sensitivity, threshold, device, trust_code
+    )
+    sources = as_path(source) if isinstance(source, str | PathLike) else as_paths(source)
+    summary = screen_sources(sources, as_path(out), settings, index, overwrite)
+    return Result(summary, summary.blocks(), summary.written, 0 if summary.complete else INCOMPLETE)
 
 
-def _exported(model: Path, exam: Any) -> Any:
-    """An exported file; or a run, which is exported into the exam's folder once."""
-    from crohnlab.exam.model import ExportedModel, weights_digest
-    from crohnlab.runs.run import Run
+def evaluate_exams(
+    exams: Location | Sequence[Location],
+    reference: TableOrPath,
+    out: Location | None = None,
+    overwrite: bool = False,
+) -> Result:
+    """Score screened exams lesion by lesion. This is what `evaluate` does with a `reference`.
 
-    if not model.is_dir():
-        return ExportedModel(model)
-    weights = weights_digest(Run(model).finished_folds())
-    if not exam.model.exists() and not exam.exists():
-        export(model, exam.model)
-    if not exam.model.exists() or (found := ExportedModel(exam.model)).card.weights != weights:
-        raise UserError(
-            f"{exam.path} holds another model's work. Choose another folder with --out."
-        )
-    return found
+    Args:
+        exams: Exam folders, or a cohort's folder.
+        reference: A table with `exam`, `first_frame`, `last_frame` and `label`, or the word
+            `consensus` for what the exams' readers settled on.
+        out: A folder for the report, the curve and each lesion's outcome.
+        overwrite: Replace files there that `evaluate` did not write.
+
+    Returns:
+        `lesions`, `sensitivity`, `false_findings_per_exam`, the `curve` between those two, and the
+        per-patient figures. Intervals are over patients.
+    """
+    from crohnlab.exam import lesion_report
+
+    if isinstance(reference, str) and reference == CONSENSUS:
+        from crohnlab.review.reference import consensus_lesions
+
+        lesions: Any = consensus_lesions
+    else:
+        lesions = as_table(reference)
+    folder = None if out is None else as_path(out)
+    results, written = lesion_report.evaluate_exams(as_paths(exams), lesions, folder, overwrite)
+    return Result(results, lesion_report.lesion_blocks(results), written)
+
+
+def score_lewis(file: Location | Mapping[str, Any]) -> Result:
+    """The Lewis score with its arithmetic, from a reader's descriptors.
+
+    Args:
+        file: A YAML or JSON file of the descriptors, or the descriptors themselves.
+
+    Example:
+        >>> stenosis = {"number": "single", "ulcerated": True, "traversed": True}
+        >>> score_lewis({"stenosis": stenosis})["total"]
+        2352
+    """
+    return _score("lewis", file)
+
+
+def score_cecdai(file: Location | Mapping[str, Any]) -> Result:
+    """The Capsule Endoscopy Crohn's Disease Activity Index with its arithmetic.
+
+    Args:
+        file: A YAML or JSON file of a reader's descriptors, or the descriptors themselves.
+
+    Example:
+        >>> score_cecdai({"distal": {"inflammation": 4, "extent": 2, "stricture": 1}})["total"]
+        9
+    """
+    return _score("cecdai", file)
+
+
+def _score(name: str, file: Location | Mapping[str, Any]) -> Result:
+    from crohnlab.exam.descriptors import score_descriptors
+
+    return Result(*score_descriptors(name, file if isinstance(file, Mapping) else as_path(file)))

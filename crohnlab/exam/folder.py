@@ -141,6 +141,12 @@ class ExamFolder:
             query = "SELECT jpeg, activation FROM pictures WHERE frame = ?"
             return database.execute(query, (frame,)).fetchone()
 
+    def pictures(self, frames: Sequence[int]) -> dict[int, bytes]:
+        """Many frames as JPEG, by number. A frame that is not stored is left out."""
+        with transaction(self.database) as database:
+            query = "SELECT frame, jpeg FROM pictures WHERE frame = ?"
+            return dict(row for frame in frames for row in database.execute(query, [frame]))
+
     def colours(self) -> np.ndarray:
         """Each frame's mean colour, as uint8 RGB of shape (frames, 3), for a colour bar."""
         numbers = self.numbers()

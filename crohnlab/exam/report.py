@@ -1,118 +1,247 @@
 """A screened exam's tables and report. None of them names the video, which may name the patient."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from PIL import Image
 
-from crohnlab.exam.pictures import decode, with_map
-from crohnlab.exam.record import INCOMPLETE_NOTE
-from crohnlab.exam.screened import ScreenedExam
+from crohnlab.exam.operating import OperatingPoint
+from crohnlab.exam.pictures import decode, map_legend, with_map
+from crohnlab.exam.screened import Finding, ScreenedExam
+from crohnlab.exam.wording import basis, clock, counted, false_frames
 from crohnlab.files.images import encode_image
 from crohnlab.files.sheets import write_csv
-from crohnlab.reporting.document import Block, Figure, Notes, Section, Table
+from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, percent
 from crohnlab.reporting.html import write_html
 from crohnlab.reporting.plots import drawing
 
 IN_GALLERY, IN_TERMINAL, TIMELINE_BINS = 48, 10, 1100
 GALLERY_SIDE = 256
+NARROWEST_GAP = 0.004  # of the timeline, so that a single lost frame shows
+SCORE_MEANING = (
+    "The lesion score is the model's probability of any lesion in the frame. The percentage after "
+    "a class is its probability of that class alone."
+)
+
+
+@dataclass(frozen=True)
+class ExamSummary:
+    """What `screen` found in one exam.
+
+    Attributes:
+        complete: Whether every part of the source was read. If not, `problems` says why.
+        threshold: The lesion score from which frames are flagged, or None under the top-class rule.
+        operating_point: What that rule achieved in cross-validation, if the model says.
+        unlike_training: Whether the exam looks unlike the training frames, or None if unchecked.
+        notes: What a reader must be told before trusting the findings.
+        method: Sentences on the decision rule and what it achieved.
+    """
+
+    complete: bool
+    problems: list[str]
+    synthetic: bool
+    frames: int
+    flagged: int
+    findings: int
+    first_findings: list[Finding]
+    threshold: float | None
+    operating_point: OperatingPoint | None
+    unlike_training: bool | None
+    unlikeness: float | None
+    notes: list[str]
+    method: list[str]
+    device: str
+    written: list[Path]
+
+    def opening(self) -> list[Block]:
+        """The cautions, the counts and the decision rule."""
+        counts = (
+            f"Of {counted(self.frames, 'frame')}, the model flagged {self.flagged:,}, which make "
+            f"{counted(self.findings, 'finding')}."
+        )
+        return [Notes(self.notes), counts, " ".join(self.method)]
+
+    def blocks(self) -> list[Block]:
+        """What the verb prints."""
+        return [*self.opening(), *_listing("First findings", self.first_findings)]
 
 
 def problem_notes(record: Any) -> list[str]:  # TRANSITIONAL: use record.problem_notes
-    return [INCOMPLETE_NOTE, *record["problems"]] if record["problems"] else []
-
-
-def write_outputs(exam: ScreenedExam) -> dict[str, Any]:
-    """Write the two tables and the report. Gives a summary."""
-    folder, card, problems = exam.folder, vars(exam.card), exam.record.problems
-    table = exam.finding_table()
-    findings = table.to_dict("records")
-    if problems:  # or else a program would read a short list as a clean exam
-        table = pd.concat([table.astype(object), pd.DataFrame({"class": ["INCOMPLETE EXAM"]})])
-    write_csv(folder.findings, table)
-    write_csv(folder.frames, exam.frame_table())
-    summary = {
-        "complete": not problems,
-        "problems": problems,
-        "synthetic": card["synthetic"],
-        "frames": len(exam.numbers),
-        "flagged": int(exam.flagged.sum()),
-        "findings": len(findings),
-        "first_findings": findings[:IN_TERMINAL],
-        "written": [folder.frames, folder.findings, folder.report],
-    }
-    method: list[Block] = [
-        f"Model: {card['network']} at {card['size']} px{', int8' * card['int8']}. {exam.rule}",
-        "Neighbouring and near-identical flagged frames are one finding. Times are those of "
-        "playback, not of transit. The model misses lesions: a frame that is not flagged has not "
-        "been shown to be normal.",
-    ]
-    sections = [
-        Section("Summary", [*_opening(summary), _timeline(exam)]),
-        Section("Gallery", [_tile(exam, finding) for finding in findings[:IN_GALLERY]]),
-        Section("Findings", _listing("All findings", findings)),
-        Section("Method", method),
-    ]
-    write_html(folder.report, "Incomplete exam" if problems else "Screened exam", sections)
-    return summary
-
-
-def summary_blocks(summary: dict[str, Any]) -> list[Block]:
-    return [*_opening(summary), *_listing("First findings", summary["first_findings"])]
-
-
-def _opening(summary: dict[str, Any]) -> list[Block]:
-    synthetic = ["The model learned from synthetic data: its scores mean nothing for a patient."]
-    return [
-        Notes([*problem_notes(summary), *synthetic * summary["synthetic"]]),
-        "{frames:,} frames scored, {flagged:,} flagged, in {findings:,} findings.".format(
-            **summary
-        ),
-    ]
-
-
-def _listing(title: str, findings: list[dict[Any, Any]]) -> list[Block]:
-    cells = (
-        "{rank}",
-        "{frame}",
-        "{class}",
-        "{score:.3f}",
-        "{first_frame} to {last_frame}",
-        "{frames}",
-    )
-    rows = [[cell.format(**finding) for cell in cells] for finding in findings]
-    header = ["Rank", "Frame", "Class", "Score", "Frames", "Flagged"]
-    return [Table(title, header, rows)] if rows else []
-
-
-def _timeline(exam: ScreenedExam) -> Figure:
-    numbers, leading = exam.numbers, exam.findings[:IN_TERMINAL]
-    starts = np.arange(0, len(numbers), -(-len(numbers) // TIMELINE_BINS))
-    note = "The highest lesion score around each frame. Numbers are the findings' ranks."
-    with drawing(figure := Figure("Timeline", b"", note=note, wide=True), (11, 2.2)) as axes:
-        highest = np.maximum.reduceat(exam.lesion_score, starts)
-        axes.stairs(highest, [*numbers[starts], numbers[-1] + 1], fill=True, color="#1f5fa8")
-        if exam.rule.kind == "threshold":
-            axes.axhline(exam.rule.threshold, color="0.5", linewidth=0.8, linestyle="--")
-        for rank, finding in enumerate(leading, start=1):
-            axes.text(finding.frame, 1.02, str(rank), ha="center", color="#a8431f")
-        axes.set(xlabel="Frame", ylabel="Lesion score", ylim=(0, 1.12), xmargin=0)
-    return figure
+    return record.problem_notes
 
 
 def with_activation(jpeg: bytes, activation: bytes) -> np.ndarray:  # TRANSITIONAL
     return with_map(decode(jpeg), decode(activation), 1)
 
 
-def _tile(exam: ScreenedExam, finding: dict[Any, Any]) -> Figure:
-    jpeg, activation = exam.folder.picture(finding["frame"])
-    views: Sequence[np.ndarray] = [decode(jpeg)]
-    if activation:
-        views = [*views, with_map(decode(jpeg), decode(activation), finding["score"])]
-    sheet = Image.fromarray(np.hstack(views))
+def write_outputs(exam: ScreenedExam, device: str) -> ExamSummary:
+    """Write `frames.csv`, `findings.csv` and `report.html`."""
+    folder, record = exam.folder, exam.record
+    table = exam.finding_table()
+    if record.problems:  # or else a program would read a short list as a clean exam
+        table = pd.concat([table.astype(object), pd.DataFrame({"class": ["INCOMPLETE EXAM"]})])
+    write_csv(folder.findings, table)
+    write_csv(folder.frames, exam.frame_table())
+    summary = ExamSummary(
+        complete=not record.problems,
+        problems=record.problems,
+        synthetic=record.synthetic,
+        frames=len(exam.numbers),
+        flagged=int(exam.flagged.sum()),
+        findings=len(exam.findings),
+        first_findings=exam.findings[:IN_TERMINAL],
+        threshold=exam.rule.threshold if exam.rule.kind == "threshold" else None,
+        operating_point=record.achieved,
+        unlike_training=record.unlike_training,
+        unlikeness=record.unlikeness,
+        notes=[*record.problem_notes, *record.model_notes],
+        method=_rule_sentences(exam),
+        device=device,
+        written=[folder.frames, folder.findings, folder.report],
+    )
+    sections = [
+        Section("Summary", [*summary.opening(), _timeline(exam)]),
+        Section("Gallery", _gallery(exam)),
+        Section("Findings", _listing("All findings", exam.findings)),
+        Section("Method", _method(exam)),
+    ]
+    write_html(folder.report, "Incomplete exam" if record.problems else "Screened exam", sections)
+    return summary
+
+
+def _rule_sentences(exam: ScreenedExam) -> list[str]:
+    point, figures = exam.record.achieved, exam.card.cross_validated
+    if point is None or figures is None:
+        return [str(exam.rule), "The model does not say what this achieved in cross-validation."]
+    measured = "this rule"
+    if exam.record.threshold is not None and point.threshold != exam.record.threshold:
+        measured = f"the nearest threshold measured, {point.threshold:g},"
+    frames = len(exam.numbers)
+    return [
+        str(exam.rule),
+        f"In cross-validation, on {basis(figures)}, {measured} flagged "
+        f"{percent(point.sensitivity)} percent of lesion frames and passed "
+        f"{percent(point.specificity)} percent of normal ones.",
+        f"At that rate, {frames:,} normal frames would give about "
+        f"{counted(false_frames(point, frames), 'false flag')}.",
+        *figures.notes,
+    ]
+
+
+def _method(exam: ScreenedExam) -> list[Block]:
+    card, unlikeness = exam.card, exam.record.unlikeness
+    likeness = (
+        "The exam was not compared with the training frames: it is too short, or the model carries "
+        "no summary of them."
+        if unlikeness is None
+        else f"The exam's distance from the training frames is {unlikeness:.2f}, where over 1 is "
+        "unusual. A low distance does not show that the model works on this exam."
+    )
+    return [
+        f"The model is {card.network} at {card.size} px{', in int8' if card.int8 else ''}.",
+        "Neighbouring and near-identical flagged frames of one class are one finding. Times are "
+        "those of playback, not of transit. The model misses lesions: a frame that is not flagged "
+        "has not been shown to be normal.",
+        likeness,
+    ]
+
+
+def _listing(title: str, findings: Sequence[Finding]) -> list[Block]:
+    rows = [
+        [
+            str(finding.rank),
+            str(finding.frame),
+            clock(finding.time_s),
+            f"{finding.label} ({finding.probability:.0%})",
+            f"{finding.score:.3f}",
+            f"{finding.frames[0]} to {finding.frames[-1]}",
+            str(len(finding.frames)),
+        ]
+        for finding in findings
+    ]
+    header = ["Rank", "Frame", "Time", "Likeliest class", "Lesion score", "Frames", "Flagged"]
+    return [Table(title, header, rows, SCORE_MEANING)] if rows else []
+
+
+def unread_places(exam: ScreenedExam) -> list[tuple[int, int]]:
+    """The first and last frame number of each stretch that was not read."""
+    numbers = np.append(-1, exam.numbers)
+    gaps = [(numbers[at] + 1, numbers[at + 1] - 1) for at in np.flatnonzero(np.diff(numbers) > 1)]
+    elsewhere = [
+        (first, last)
+        for first, last in exam.record.unread
+        if first > numbers[-1] or first in numbers  # the others are among the gaps
+    ]
+    return sorted((int(first), int(last)) for first, last in [*gaps, *elsewhere])
+
+
+def _timeline(exam: ScreenedExam) -> Figure:
+    numbers, unread = exam.numbers, unread_places(exam)
+    starts = np.arange(0, len(numbers), math.ceil(len(numbers) / TIMELINE_BINS))
+    note = "The highest lesion score around each frame. Numbers are the findings' ranks."
+    if unread:
+        note += " Hatched stretches were not read; those of unknown place are drawn at the end."
+    with drawing(figure := Figure("Timeline", b"", note=note, wide=True), (11, 2.5)) as axes:
+        highest = np.maximum.reduceat(exam.lesion_score, starts)
+        axes.stairs(highest, [*numbers[starts], numbers[-1] + 1], fill=True, color="#1f5fa8")
+        if exam.rule.kind == "threshold":
+            axes.axhline(exam.rule.threshold, color="0.5", linewidth=0.8, linestyle="--")
+        for finding in exam.findings[:IN_TERMINAL]:
+            axes.text(finding.frame, 1.02, str(finding.rank), ha="center", color="#a8431f")
+        if unread:
+            least = NARROWEST_GAP * numbers[-1]
+            spans = [(first, max(last + 1 - first, least)) for first, last in unread]
+            style = {"facecolor": "#fbe3dc", "edgecolor": "#a8431f", "hatch": "////"}
+            axes.broken_barh(spans, (0, 1), gid="not-read", **style)  # type: ignore[arg-type]
+        axes.set(xlabel="Frame", ylabel="Lesion score", ylim=(0, 1.12), xmargin=0)
+        _add_times(axes, exam.scores.frames.dropna(subset="time_s"))
+    return figure
+
+
+def _add_times(axes: Axes, timed: pd.DataFrame) -> None:
+    if len(timed) > 1:
+        marks = timed.iloc[np.unique(np.linspace(0, len(timed) - 1, 9).round().astype(int))]
+        top = axes.secondary_xaxis("top")
+        top.set_xticks(marks["frame"], [clock(seconds) for seconds in marks["time_s"]])
+        top.set_xlabel("Playback time (minutes:seconds)")
+
+
+def _gallery(exam: ScreenedExam) -> list[Block]:
+    """The first findings, and the best one of each class that would otherwise have no picture."""
+    if not exam.findings:
+        return []
+    best_of_class = {finding.label: finding for finding in reversed(exam.findings)}
+    later = [finding for finding in best_of_class.values() if finding.rank > IN_GALLERY]
+    shown = [*exam.findings[:IN_GALLERY], *sorted(later, key=lambda finding: finding.rank)]
+    sentences = [SCORE_MEANING]
+    if len(shown) < len(exam.findings):
+        sentences.insert(
+            0,
+            f"Only {len(shown)} of the {len(exam.findings):,} findings are pictured: the first "
+            f"{IN_GALLERY}, and the best of each other class. The table below lists them all, and "
+            "`crohnlab review` shows each one.",
+        )
+    if exam.has_maps:
+        sentences.append(map_legend().meaning)
+    return [" ".join(sentences), *(_tile(exam, finding) for finding in shown)]
+
+
+def _tile(exam: ScreenedExam, finding: Finding) -> Figure:
+    frame, overlay = decode(exam.folder.picture(finding.frame)[0]), exam.overlay(finding.frame)
+    sheet = Image.fromarray(frame if overlay is None else np.hstack([frame, overlay]))
     sheet.thumbnail((2 * GALLERY_SIDE, GALLERY_SIDE))
-    title = "{rank}. {class}, score {score:.3f}, frame {frame}".format(**finding)
-    note = "Flagged: {frames}, from frame {first_frame} to {last_frame}.".format(**finding)
+    when = "" if finding.time_s is None else f" at {clock(finding.time_s)}"
+    title = (
+        f"{finding.rank}. {finding.label} ({finding.probability:.0%}), frame {finding.frame}{when}"
+    )
+    note = (
+        f"Lesion score {finding.score:.3f}. {counted(len(finding.frames), 'flagged frame')}, from "
+        f"{finding.frames[0]} to {finding.frames[-1]}."
+    )
     return Figure(title, encode_image(np.asarray(sheet), "JPEG"), "image/jpeg", note)

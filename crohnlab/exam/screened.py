@@ -13,6 +13,7 @@ from crohnlab.exam.findings import FrameCalls, merge_findings
 from crohnlab.exam.folder import ExamFolder, Scores
 from crohnlab.exam.pictures import decode, with_map
 from crohnlab.files.images import resize_image
+from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.predictions import probability_table
 
 FINDING_COLUMNS = [
@@ -76,9 +77,11 @@ class ScreenedExam:
             raise UserError(f"{folder.path} has no model's scores. Make the exam with `screen`.")
         self.card, self.scores = self.record.card, scores or folder.scores()
         self.classes, self.rule = self.card.classes, self.card.decision_rule
+        if self.record.threshold is not None:
+            self.rule = DecisionRule("threshold", self.record.threshold)
         probabilities, negative = (
             self.scores.probabilities,
-            self.classes.index(str(self.card.negative)),
+            self.card.negative_index,
         )
         self.numbers = self.scores.frames["frame"].to_numpy()
         self.lesion_score = 1 - probabilities[:, negative]

@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from pathlib import Path
 
@@ -12,13 +11,17 @@ import cv2
 import numpy as np
 from filelock import Timeout
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import Busy, UserError, listed
+from crohnlab.exam.card import ModelCard
 from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
 from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, StoredFrame
+from crohnlab.exam.likeness import shorten
 from crohnlab.exam.model import ExportedModel
 from crohnlab.exam.pictures import mean_colour
 from crohnlab.exam.record import ExamRecord
-from crohnlab.exam.sources import Frame, FrameFolder, Shape, Video, open_source
+from crohnlab.exam.source import Frame, Shape, Source
+from crohnlab.exam.sources import open_source
+from crohnlab.files.atomic import remove_abandoned
 from crohnlab.files.images import encode_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.privacy import lock_file
@@ -26,17 +29,31 @@ from crohnlab.progress import progress
 
 log = logging.getLogger(__name__)
 
-IDENTITY = ("source", "whole_frame", "model")
 FRAMES_PER_COMMIT = 256
-EMBEDDING_WIDTH = 128
 FIELDS_REMEMBERED = 16
 JPEG_QUALITY = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
+def prepare_exam(
+    source: Path, out: Path, whole_frame: bool = False, join_subfolders: bool = False
+) -> ExamFolder:
+    """Mask a video or a folder of images into the folder `out` for reading, with no model."""
+    frames, exam = open_source(source, join_subfolders), ExamFolder(out)
+    with claim(exam, source):
+        screen(frames, None, exam, whole_frame)
+    return exam
+
+
+def refuse_out_in_source(out: Path, source: Path) -> None:
+    """Outputs among the frames would be taken for a part of the exam."""
+    if out.resolve().is_relative_to(source.resolve()):
+        raise UserError(f"--out {out} is inside what is screened. Choose another folder.")
+
+
 @contextmanager
 def claim(exam: ExamFolder, source: Path) -> Iterator[None]:
-    if exam.path.resolve().is_relative_to(source.resolve()):
-        raise UserError(f"--out {exam.path} is inside what is screened. Choose another folder.")
+    """Hold an exam's folder for this process. A folder with the user's own files is refused."""
+    refuse_out_in_source(exam.path, source)
     ours = (exam.database, exam.frames, exam.findings, exam.report)
     if not exam.exists() and (clashes := [path.name for path in ours if path.exists()]):
         raise UserError(
@@ -46,58 +63,58 @@ def claim(exam: ExamFolder, source: Path) -> Iterator[None]:
     try:
         lock = lock_file(exam.path / ".lock").acquire(blocking=False)
     except Timeout:
-        raise UserError(f"Another process is screening into {exam.path}. Wait for it.") from None
+        raise Busy(f"Another process is screening into {exam.path}. Wait for it.") from None
     with lock:
+        remove_abandoned(exam.path)
         yield
 
 
 def screen(
-    source: FrameFolder | Video, model: ExportedModel | None, exam: ExamFolder, whole_frame: bool
+    source: Source, model: ExportedModel | None, exam: ExamFolder, whole_frame: bool
 ) -> ExamRecord:
-    """The exam's record. Without a model, the frames are only masked and kept for reading."""
-    if model and model.card.negative is None:
-        raise UserError(
-            f"{model.path} has no normal class, so it cannot flag frames. Train it with "
-            "data.negative set."
-        )
+    """Store every frame in a claimed folder. Without a model, the frames are only masked."""
     record = ExamRecord("started", source.fingerprint, whole_frame)
     if model:
         record = replace(record, model=model.checksum, card=model.card)
     if exam.exists():
         wanted, record = record, exam.read_record()
-        if changed := [key for key in IDENTITY if getattr(record, key) != getattr(wanted, key)]:
-            raise UserError(
-                f"{exam.path} holds an exam with another {listed(changed)}. Choose another folder "
-                "with --out."
-            )
-        if record.state != "started":
-            return record
-    _store_frames(source, model, exam, record)
-    if not exam.exists():
-        raise UserError(f"No frame of {source.path} can be read. Copy or export it again.")
-    record = replace(
+        _refuse_another_exam(exam, record, wanted)
+    if record.state == "started":
+        _store_frames(source, model, exam, record)
+        if not exam.exists():
+            raise UserError(f"No frame of {source.path} can be read. Copy or export it again.")
+    # A finished exam gains a problem if, say, files that cannot be read have joined its folder.
+    problems = list(dict.fromkeys([*record.problems, *source.problems]))
+    finished = replace(
         record,
-        state="incomplete" if source.problems else "complete",
+        state="incomplete" if problems else "complete",
         frames=len(exam.numbers()),
-        problems=source.problems,
+        problems=problems,
+        unread=record.unread or source.unread,
     )
-    exam.write_record(record)
-    return record
+    if finished != record:
+        exam.write_record(finished)
+    return finished
 
 
-def prepare_exam(source: Path, out: Path, whole_frame: bool = False) -> ExamFolder:
-    """Mask a video or a folder of images into the folder `out` for reading, with no model."""
-    frames, exam = open_source(source), ExamFolder(out)
-    with claim(exam, source):
-        screen(frames, None, exam, whole_frame)
-    return exam
+def _refuse_another_exam(exam: ExamFolder, stored: ExamRecord, wanted: ExamRecord) -> None:
+    same_model = stored.model == wanted.model
+    if stored.state != "started" and stored.card and wanted.card:
+        same_model = stored.card.scores_like(wanted.card)  # a new export may bring a better curve
+    alike = {
+        "source": stored.source == wanted.source,
+        "choice of --whole-frame": stored.whole_frame == wanted.whole_frame,
+        "model": same_model,
+    }
+    if changed := [name for name, is_same in alike.items() if not is_same]:
+        raise UserError(
+            f"{exam.path} holds an exam with another {listed(changed)}. Choose another folder "
+            "with --out."
+        )
 
 
 def _store_frames(
-    source: FrameFolder | Video,
-    model: ExportedModel | None,
-    exam: ExamFolder,
-    record: ExamRecord,
+    source: Source, model: ExportedModel | None, exam: ExamFolder, record: ExamRecord
 ) -> None:
     cv2.setNumThreads(0)  # the frames are already spread over the cores
     kept = []
@@ -118,7 +135,7 @@ def _store_frames(
 
 
 def _with_fields(
-    source: FrameFolder | Video, frames: Iterator[Frame], whole_frame: bool
+    source: Source, frames: Iterator[Frame], whole_frame: bool
 ) -> Iterator[tuple[Frame, FieldOfView]]:
     fields: dict[Shape, FieldOfView] = {}
     for frame in frames:
@@ -139,34 +156,25 @@ def _with_fields(
 
 def _process(frame: Frame, field: FieldOfView, model: ExportedModel | None) -> StoredFrame:
     view = field.cut(frame.pixels)
-    probabilities = embedding = activation = None
-    if model:
-        outputs = model(model.like_training_frames(view))
-        if not np.isfinite(scores := outputs["probabilities"]).all():
-            raise UserError(
-                f"{model.path} gives no score for frame {frame.number}. Export it again."
-            )
-        probabilities = scores.astype(PROBABILITY_TYPE).tobytes()
-        embedding = _shorten(outputs["embedding"]).astype(EMBEDDING_TYPE).tobytes()
-        if "activation" in outputs:
-            activation = _lesion_map(outputs["activation"], scores, model)
     jpeg = cv2.imencode(".jpg", cv2.cvtColor(view, cv2.COLOR_RGB2BGR), JPEG_QUALITY)[1].tobytes()
-    return StoredFrame(
-        frame.number,
-        frame.time_s,
-        frame.name,
-        jpeg,
-        mean_colour(view),
-        probabilities,
-        embedding,
-        activation,
+    masked = StoredFrame(frame.number, frame.time_s, frame.name, jpeg, mean_colour(view))
+    if model is None:
+        return masked
+    outputs = model(model.like_training_frames(view))
+    if not np.isfinite(scores := outputs["probabilities"]).all():
+        raise UserError(f"{model.path} gives no score for frame {frame.number}. Export it again.")
+    activation = outputs.get("activation")
+    return replace(
+        masked,
+        probabilities=scores.astype(PROBABILITY_TYPE).tobytes(),
+        embedding=shorten(outputs["embedding"]).astype(EMBEDDING_TYPE).tobytes(),
+        activation=None if activation is None else _lesion_map(activation, scores, model.card),
     )
 
 
-def _lesion_map(activation: np.ndarray, scores: np.ndarray, model: ExportedModel) -> bytes:
+def _lesion_map(activation: np.ndarray, scores: np.ndarray, card: ModelCard) -> bytes:
     """Where the likeliest lesion class outweighs normal, from its least to its most."""
-    card = model.card
-    negative = card.classes.index(str(card.negative))
+    negative = card.negative_index
     lesion = np.where(np.arange(len(scores)) == negative, -1, scores).argmax()
     evidence = activation[lesion] - activation[negative]
     evidence = (evidence - evidence.min()) / (np.ptp(evidence) or 1)
@@ -182,14 +190,3 @@ def _lesion_map(activation: np.ndarray, scores: np.ndarray, model: ExportedModel
         evidence, np.array(shift), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
     return encode_image((255 * evidence).round().astype(np.uint8))
-
-
-def _shorten(embedding: np.ndarray) -> np.ndarray:
-    """Sums with random signs keep angles about the same, in a tenth of the space."""
-    signed = embedding * _signs(len(embedding))
-    return np.bincount(np.arange(len(signed)) % EMBEDDING_WIDTH, signed)
-
-
-@cache
-def _signs(count: int) -> np.ndarray:
-    return np.random.RandomState(0).choice([-1.0, 1.0], count)  # this generator never changes

@@ -1,0 +1,11 @@
+from .card import ModelCard as ModelCard
+from .clinical_scores import cecdai as cecdai
+from .clinical_scores import lewis as lewis
+from .cohort_folder import CohortFolder as CohortFolder
+from .field_of_view import find_field_of_view as find_field_of_view
+from .folder import ExamFolder as ExamFolder
+from .model import ExportedModel as ExportedModel
+from .operating import OperatingPoint as OperatingPoint
+from .record import ExamRecord as ExamRecord
+from .screened import Finding as Finding
+from .screened import ScreenedExam as ScreenedExam

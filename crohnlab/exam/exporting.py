@@ -1,0 +1,216 @@
+"""A run's networks as one ONNX file, which is written only once it has passed its check."""
+
+import io
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import torch
+
+from crohnlab.errors import UserError
+from crohnlab.exam.card import ModelCard
+from crohnlab.exam.export_check import ExportCheck, compare
+from crohnlab.exam.export_evidence import ExportFrames, cross_validate, export_frames
+from crohnlab.exam.exportable import Exportable
+from crohnlab.exam.field_of_view import find_field_of_view
+from crohnlab.exam.likeness import UsualFrames, shorten
+from crohnlab.exam.model import ExportedModel, metadata, weights_digest
+from crohnlab.exam.operating import CrossValidated, OperatingPoint
+from crohnlab.exam.wording import cross_validated_blocks
+from crohnlab.files.atomic import write_bytes
+from crohnlab.files.outputs import own_outputs
+from crohnlab.files.parallel import in_parallel
+from crohnlab.files.plain import to_plain
+from crohnlab.models.classifier import Classifier, load_classifier
+from crohnlab.models.hardware import choose_device
+from crohnlab.reporting.document import Block, Rows, Table, percent
+from crohnlab.runs.fold_folder import FINAL, FoldFolder
+from crohnlab.runs.run import Run
+
+# Everything after the last convolution stays in float, where rounding would move scores most.
+QUANTISED = ["Conv", "Relu", "Clip", "Add", "MaxPool"]
+MEASURES = {"accuracy": "Lesion or normal", "sensitivity": "Sensitivity", "class_accuracy": "Class"}
+
+
+@dataclass(frozen=True)
+class Export:
+    """A model that has been exported: what the file says of itself, and how it passed its check."""
+
+    card: ModelCard
+    operating_curve: list[OperatingPoint]
+    check: ExportCheck
+    has_maps: bool
+    out: Path
+
+    def as_stored(self) -> dict[str, object]:
+        """The card's fields, followed by the others."""
+        return to_plain(self.card) | {
+            key: part for key, part in vars(self).items() if key != "card"
+        }
+
+    def blocks(self) -> list[Block]:
+        """The check and the cross-validated figures, to show."""
+        check = self.check
+        rows: Rows = [
+            [title, percent(check.checkpoint[name]), percent(check.exported[name])]
+            for name, title in MEASURES.items()
+            if name in check.checkpoint
+        ]
+        title = f"Percent right on {check.held_out_frames:,} held-out frames, in one orientation"
+        note = f"The largest difference in a probability is {check.largest_difference:.2g}."
+        blocks: list[Block] = [
+            Table(title, ["", "Checkpoint", "Exported"], rows, note) if rows else note
+        ]
+        if self.card.cross_validated:
+            blocks += cross_validated_blocks(self.card.cross_validated, self.operating_curve)
+        if not self.has_maps:
+            blocks.append("This network has no grid of features to score, so it gives no maps.")
+        return blocks
+
+
+def export_run(
+    run: Run,
+    out: Path,
+    fold: int | None = None,
+    int8: bool = False,
+    overwrite: bool = False,
+    trust_code: bool = False,
+    device: str = "cpu",
+) -> Export:
+    """Export one fold, or else the run's final model, or else the mean of its finished folds.
+
+    Args:
+        overwrite: Replace a file at `out` that `export` did not write.
+        trust_code: Import the classes that the run's config names.
+        device: Where the checkpoints run for the check.
+    """
+    if out.suffix.lower() != ".onnx":
+        raise UserError(f"{out} is not an ONNX file's name. End it with .onnx.")
+    with own_outputs("export", [out], overwrite):
+        return _export(run, run.deployed_folds(fold), out, int8, trust_code, choose_device(device))
+
+
+def _export(
+    run: Run,
+    folds: Sequence[FoldFolder],
+    out: Path,
+    int8: bool,
+    trust_code: bool,
+    device: torch.device,
+) -> Export:
+    networks = [load_classifier(folder.model, trust_code) for folder in folds]
+    frames = export_frames(run, folds, int8)
+    figures, curve = cross_validate(run, folds)
+    card = _card(run, folds, networks[0].spec.name, frames, int8, figures)
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch) / "model.onnx"
+        with _quietly():
+            graph = _graph(networks)
+            if int8:
+                graph = _quantised(graph, frames.training, path)
+        model = _saved(graph, path, metadata(card, curve, None))
+        check = compare(model, networks, frames.checked, device)
+        check.require_passed(run.path, int8)
+        onnx.helper.set_model_props(graph, metadata(card, curve, _usual_frames(model, frames)))
+    write_bytes(out, graph.SerializeToString())
+    has_maps = any(output.name == "activation" for output in graph.graph.output)
+    return Export(card, curve, check, has_maps, out)
+
+
+def _card(
+    run: Run,
+    folds: Sequence[FoldFolder],
+    network: str,
+    frames: ExportFrames,
+    int8: bool,
+    figures: CrossValidated | None,
+) -> ModelCard:
+    size, field = run.config.data.size, find_field_of_view(frames.training)
+    return ModelCard(
+        classes=run.record.classes,
+        negative=run.record.negative,
+        size=size,
+        field_box=[side / size for side in field.box] if field else [0, 0, 1, 1],
+        rule=run.rule.kind,
+        threshold=run.rule.threshold,
+        network=network,
+        folds=[folder.number for folder in folds if folder.number != FINAL],
+        weights=weights_digest(folds),
+        int8=int8,
+        synthetic=run.record.synthetic,
+        final=folds[0].number == FINAL,
+        cross_validated=figures,
+    )
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter and the quantiser narrate their work, with advice meant for their authors."""
+    logging.disable(logging.WARNING)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stdout(io.StringIO()):
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+def _graph(networks: Sequence[Classifier]) -> onnx.ModelProto:
+    size = networks[0].spec.size
+    example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
+    module = Exportable(networks, example).eval()
+    try:
+        program = torch.onnx.export(
+            module,
+            (example,),
+            input_names=["frames"],
+            output_names=list(module(example)),
+            dynamic_shapes=({0: "batch"},),
+            verbose=False,
+        )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        raise UserError(
+            f"PyTorch cannot export {networks[0].spec.name} to ONNX: {cause}. A network's steps "
+            "must not depend on the values of its input. The run folder still works with `predict`."
+        ) from error
+    assert program is not None
+    graph = program.model_proto
+    # These hold stack traces, and so the user's own folders.
+    for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
+        del part.metadata_props[:]
+    return graph
+
+
+def _quantised(graph: onnx.ModelProto, frames: Sequence[np.ndarray], path: Path) -> onnx.ModelProto:
+    from onnxruntime.quantization import QuantType, quantize_static
+
+    feeds = iter({"frames": frame[None]} for frame in frames)
+    onnx.save(graph, path)
+    quantize_static(
+        path,
+        path,
+        SimpleNamespace(get_next=lambda: next(feeds, None)),
+        op_types_to_quantize=QUANTISED,
+        per_channel=True,
+        activation_type=QuantType.QUInt8,
+        reduce_range=True,  # full-range weights overflow on CPUs without VNNI
+    )
+    return onnx.load(path)
+
+
+def _saved(graph: onnx.ModelProto, path: Path, properties: dict[str, str]) -> ExportedModel:
+    onnx.helper.set_model_props(graph, properties)
+    onnx.save(graph, path)
+    return ExportedModel(path)
+
+
+def _usual_frames(model: ExportedModel, frames: ExportFrames) -> UsualFrames | None:
+    embeddings = [shorten(outputs["embedding"]) for outputs in in_parallel(model, frames.usual)]
+    return UsualFrames.fit(np.array(embeddings), np.array(frames.usual_groups))

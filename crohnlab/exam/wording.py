@@ -1,0 +1,60 @@
+"""Sentences and tables that the export, the screening and the cohort reports share."""
+
+from collections.abc import Sequence
+
+from crohnlab.errors import listed
+from crohnlab.exam.operating import CrossValidated, OperatingPoint, point_for_sensitivity
+from crohnlab.reporting.document import Block, Notes, Rows, Table, count, number, percent
+
+SHOWN_SENSITIVITIES = (0.8, 0.9, 0.95, 0.99)
+FRAMES_IN_AN_EXAM = 50_000
+
+
+def counted(amount: int, noun: str) -> str:
+    """Such as "1 finding" or "1,200 findings"."""
+    return f"{amount:,} {noun}" if amount == 1 else f"{amount:,} {noun}s"
+
+
+def clock(seconds: float | None) -> str:
+    """A playback time such as 12:07.4, or nothing for a frame that has none."""
+    if seconds is None:
+        return ""
+    minutes, tenths = divmod(round(10 * seconds), 600)
+    return f"{minutes}:{tenths / 10:04.1f}"
+
+
+def basis(figures: CrossValidated) -> str:
+    """Which frames the figures come from."""
+    return (
+        f"{figures.frames:,} held-out frames of {counted(figures.groups, 'group')}, in fold "
+        f"{listed(figures.folds)}"
+    )
+
+
+def false_frames(point: OperatingPoint, normal_frames: int) -> int:
+    """How many of so many normal frames would be flagged at this point's specificity."""
+    return round((1 - point.specificity.value) * normal_frames)
+
+
+def cross_validated_blocks(figures: CrossValidated, curve: Sequence[OperatingPoint]) -> list[Block]:
+    """The run's own rule beside a few points of the curve."""
+    points = {"The run's rule": figures.point} | {
+        f"--sensitivity {wanted:g}": point_for_sensitivity(curve, wanted)
+        for wanted in SHOWN_SENSITIVITIES
+    }
+    rows: Rows = [
+        [
+            name,
+            "top class" if point.threshold is None else number(point.threshold, ".3g"),
+            percent(point.sensitivity),
+            percent(point.specificity),
+            count(false_frames(point, FRAMES_IN_AN_EXAM)),
+        ]
+        for name, point in points.items()
+    ]
+    header = ["Choice in `screen`", "Threshold", "Sensitivity, %", "Specificity, %", "False frames"]
+    note = (
+        f"The cross-validated AUROC is {number(figures.auroc)}. False frames are those expected "
+        f"among {FRAMES_IN_AN_EXAM:,} normal ones."
+    )
+    return [Table(f"Cross-validated on {basis(figures)}", header, rows, note), Notes(figures.notes)]

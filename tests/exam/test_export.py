@@ -1,0 +1,129 @@
+import os
+import shutil
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import torchvision
+from PIL import Image
+from sklearn.metrics import roc_auc_score
+from torch import nn
+
+from crohnlab.exam.model import ExportedModel
+from crohnlab.exam.tracing import Trace
+from crohnlab.files.images import load_image
+
+
+def test_the_export_carries_its_card_and_its_map_is_the_class_activation_map(learned, exported):
+    model = ExportedModel(exported)
+    assert (model.card.folds, model.card.negative, model.card.threshold) == ([1, 2], "N", 0.5)
+    assert os.fsencode(sys.prefix) not in exported.read_bytes()
+    outputs = model(load_image(learned / "study/images/00001.jpg", model.card.size))
+    # With average pooling and a linear head, a map's mean is its class's logit.
+    pooled, logits = (
+        outputs["activation"].mean((1, 2)),
+        np.log(outputs["fold_probabilities"]).mean(0),
+    )
+    np.testing.assert_allclose(pooled - pooled[0], logits - logits[0], atol=1e-3)
+
+
+def test_int8_is_kept_only_if_its_accuracy_holds(cli, learned, tmp_path, monkeypatch):
+    from crohnlab.exam import exporting
+
+    words = ["export", learned / "run", "--fold", 1, "--int8", "--out"]
+    exported = cli(*words, tmp_path / "good.onnx")
+    check = exported["check"]
+    assert exported["cross_validated"]["folds"] == [2]  # so that fold 1 can test the threshold
+    assert check["held_out_frames"] > 100 and check["largest_difference"] > 1e-4
+    assert check["exported"]["accuracy"] >= check["checkpoint"]["accuracy"] - 0.01
+    quantise = exporting._quantised
+    grey = np.full((64, 64, 3), (124, 116, 104), np.uint8)
+    monkeypatch.setattr(
+        exporting, "_quantised", lambda graph, _, path: quantise(graph, [grey], path)
+    )
+    assert "falls from" in cli.error(*words, tmp_path / "bad.onnx")
+    assert not (tmp_path / "bad.onnx").exists()
+
+
+def test_a_run_whose_frames_moved_is_exported_by_screen(cli, own_study, tiny, tmp_path):
+    cli("fit", *tiny, f"data.root={own_study}", "data.folds=1", f"out={tmp_path / 'run'}")
+    first = next((own_study / "images").iterdir())
+    for path in (own_study / "images").iterdir():
+        path.write_bytes(first.read_bytes())
+    assert "changed after" in cli.error("export", tmp_path / "run", "--out", tmp_path / "m.onnx")
+    frames = shutil.move(own_study / "images", tmp_path / "frames")
+    assert (
+        cli("screen", frames, "--model", tmp_path / "run", "--out", tmp_path / "out")["frames"]
+        == 180
+    )
+    assert "checked on noise" in cli.log
+    assert "without --int8" in cli.error(
+        "export", tmp_path / "run", "--int8", "--out", tmp_path / "q.onnx"
+    )
+    Image.new("RGB", (8, 8)).save(tmp_path / "x.onnx", "PNG")
+    assert "not a model" in cli.error(
+        "predict", tmp_path / "x.onnx", frames, "--out", tmp_path / "p.csv"
+    )
+
+
+def test_the_curve_is_that_of_the_runs_held_out_predictions(learned, exported):
+    model, held_out = ExportedModel(exported), pd.read_csv(learned / "run/predictions.csv")
+    scores, lesion = 1 - held_out["p_N"], held_out["label"] != "N"
+    figures = model.card.cross_validated
+    assert (figures.frames, figures.folds) == (len(held_out), [1, 2])
+    assert figures.auroc.value == pytest.approx(roc_auc_score(lesion, scores))
+    for point in model.curve:
+        called = scores >= point.threshold - 1e-12
+        assert point.sensitivity.value == pytest.approx(called[lesion].mean(), abs=0.01)
+        assert point.specificity.value == pytest.approx(1 - called[~lesion].mean(), abs=0.01)
+    assert model.curve[-1].sensitivity.value == 1
+    assert b"synthetic0-p" not in exported.read_bytes()
+
+
+def test_a_final_model_is_exported_alone_and_replaces_no_file_of_the_users(cli, learned, tmp_path):
+    run, out = shutil.copytree(learned / "run", tmp_path / "run"), tmp_path / "model.onnx"
+    shutil.copytree(run / "fold2", run / "final")
+    out.write_text("mine")
+    assert "--overwrite" in cli.error("export", run, "--out", out) and out.read_text() == "mine"
+    exported = cli("export", run, "--out", out, "--overwrite")
+    assert exported["final"] and exported["cross_validated"]["folds"] == [1, 2]
+    assert "The final model" in " ".join(exported["cross_validated"]["notes"])
+    holdout = (pd.read_csv(run / "splits.csv")["fold"] == 0).sum()
+    assert exported["check"]["held_out_frames"] == holdout > 0
+    assert ExportedModel(out)(np.zeros((64, 64, 3), np.uint8))["fold_probabilities"].shape == (1, 7)
+
+
+class Plain(nn.Module):
+    """As a researcher writes one: a shared ReLU, and pooling that is no layer."""
+
+    def __init__(self):
+        super().__init__()
+        self.first, self.second = nn.Conv2d(3, 4, 3, 2), nn.Conv2d(4, 12, 3, 2)
+        self.relu, self.head = nn.ReLU(inplace=True), nn.Linear(12, 5)
+
+    def forward(self, images):
+        features = self.relu(self.second(self.relu(self.first(images))))
+        return self.head(features.mean(dim=(2, 3)))
+
+
+@pytest.mark.parametrize(
+    ("make", "width", "side"),
+    [
+        (Plain, 12, 15),
+        (lambda: torchvision.models.shufflenet_v2_x0_5(num_classes=5), 1024, 2),
+        (lambda: nn.Sequential(nn.Conv2d(3, 2, 8, 8), nn.Flatten(), nn.Linear(128, 5)), 128, None),
+        (lambda: torchvision.models.VisionTransformer(64, 16, 1, 2, 8, 8, num_classes=5), 8, None),
+    ],
+)
+def test_tracing_finds_any_networks_embedding_and_a_map_where_there_is_one(make, width, side):
+    network, images = make().eval(), torch.randn(3, 3, 64, 64)
+    logits, embedding, activation = Trace.of(network, images[:2]).outputs(network, images)
+    torch.testing.assert_close(logits, network(images))
+    assert embedding.shape == (3, width)
+    if side is None:
+        assert activation is None
+    else:
+        assert activation.shape == (3, 5, side, side)
+        torch.testing.assert_close(activation.mean(dim=(2, 3)), logits)
