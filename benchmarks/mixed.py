@@ -35,7 +35,8 @@ suppressMessages(library(lmerTest)); given <- commandArgs(TRUE)
 table <- read.csv(given[1], stringsAsFactors = TRUE); formula <- as.formula(given[2])
 invisible(summary(lmer(Reaction ~ Days + (1|Subject), sleepstudy)))
 invisible(summary(glmer(cbind(incidence, size - incidence) ~ (1|herd), cbpp, binomial)))
-fit <- function() if (given[3] == "binomial") glmer(formula, table, binomial) else lmer(formula, table)
+fit <- function() if (given[3] == "gaussian") lmer(formula, table) else
+    glmer(formula, table, binomial)
 used <- system.time(rows <- coef(summary(suppressWarnings(fit()))))
 cat(sprintf("[%f, [%s]]", used[[1]] + used[[2]], paste(rows[, 1], collapse = ",")))
 """

@@ -104,7 +104,9 @@ def test_a_linear_fit_is_the_maximum_of_the_textbook_likelihood(table, terms):
 def test_a_binomial_fit_has_the_textbook_laplace_likelihood(table):
     model = fit_mixed(f"found {CROSSED}", table, family="binomial")
     y, mean = table["found"].to_numpy(), model.design.fixed @ model.estimates.coefficients
-    sizes, axes = np.linalg.eigh(covariance_of_rows(model, table, model.estimates.random_covariances))
+    sizes, axes = np.linalg.eigh(
+        covariance_of_rows(model, table, model.estimates.random_covariances)
+    )
     root = axes[:, sizes > 1e-9] * np.sqrt(sizes[sizes > 1e-9])
     effects = np.zeros(root.shape[1])
     for _ in range(20):
@@ -135,7 +137,9 @@ def test_a_slopes_units_and_origin_change_no_test(table, outcome):
         for rows in (table, table.assign(x=1000 * table["x"] + 2e5))
     )
     assert after.fixed["x"].p == pytest.approx(before.fixed["x"].p, rel=1e-3)
-    assert 1e6 * after.variances["x|reader"] == pytest.approx(before.variances["x|reader"], rel=1e-3)
+    assert 1e6 * after.variances["x|reader"] == pytest.approx(
+        before.variances["x|reader"], rel=1e-3
+    )
 
 
 def test_slopes_that_do_not_vary_give_a_singular_fit():

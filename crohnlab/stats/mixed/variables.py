@@ -108,7 +108,7 @@ def _column(table: pd.DataFrame, name: str) -> pd.Series:
     column = table[name]
     if isinstance(column, pd.DataFrame):
         raise UserError(f"The table has two columns named {name}. Rename or remove one.")
-    return column.convert_dtypes(convert_string=False) if column.dtype == object else column
+    return column.convert_dtypes() if column.dtype == object else column
 
 
 def _is_covariate(column: pd.Series, formula: Formula) -> bool:
