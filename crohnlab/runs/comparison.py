@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,12 @@ from crohnlab.data.groups import join_groups
 from crohnlab.errors import UserError
 from crohnlab.runs.figures import SeedSummary, Subscriptable, without_absent
 from crohnlab.runs.predictions import Predictions
-from crohnlab.runs.run import Run
-from crohnlab.runs.summary import resample_binary, resample_classes
+from crohnlab.runs.summary import (
+    DEFAULT_SPECIFICITY,
+    resample_binary,
+    resample_classes,
+    resample_further,
+)
 from crohnlab.runs.two_way import TwoWay
 from crohnlab.stats.estimate import Difference
 from crohnlab.stats.jackknife import Resampled, estimate, paired_difference
@@ -46,21 +49,8 @@ class Comparison(Subscriptable):
     notes: tuple[str, ...]  # every caveat, the leaks included
 
     def as_stored(self) -> dict[str, Any]:
+        """The fields, less a task that the models do not share."""
         return without_absent(self, "binary", "multiclass")
-
-
-def expand_seeds(paths: Sequence[Path]) -> list[Path]:
-    """A folder of runs, such as a sweep's folder for one recipe, stands for all of them."""
-    found = []
-    for path in paths:
-        is_parent = path.is_dir() and not Run(path).exists()
-        runs = (
-            [child for child in sorted(path.iterdir()) if Run(child).exists()] if is_parent else []
-        )
-        found += runs or [path]
-    if len({path.resolve() for path in found}) < len(found):
-        raise UserError("The same run is given twice as a seed. Give each run once.")
-    return found
 
 
 def align(models: Sequence[Predictions]) -> tuple[list[Predictions], list[str]]:
@@ -91,18 +81,19 @@ def _on_common_frames(models: Sequence[Predictions]) -> list[Predictions]:
     return [model.take(own.get_indexer(common)) for model, own in zip(models, names, strict=True)]
 
 
-def _same_classes(models: Sequence[Predictions]) -> bool:
+def same_classes(models: Sequence[Predictions]) -> bool:
+    """Whether the models have the same classes, in any order."""
     return len({frozenset(model.classes.names) for model in models}) == 1
 
 
 def _disagreement(models: Sequence[Predictions]) -> str | None:
     first = models[0]
-    if not _same_classes(models) and not all(model.classes.negative for model in models):
+    if not same_classes(models) and not all(model.classes.negative for model in models):
         return "The models have different classes, and no normal class to regroup them by."
     for other in models[1:]:
         labels = [model.table["label"].to_numpy() for model in (first, other)]
         differs = (
-            labels[0] != labels[1] if _same_classes(models) else first.positive != other.positive
+            labels[0] != labels[1] if same_classes(models) else first.positive != other.positive
         )
         if differs.any():
             row = differs.argmax()
@@ -116,7 +107,7 @@ def _disagreement(models: Sequence[Predictions]) -> str | None:
 def resample_tasks(models: Sequence[Predictions]) -> list[dict[str, dict[str, Resampled]]]:
     """For each aligned model, the metrics of the tasks that all of them share."""
     binary = all(model.classes.negative for model in models)
-    multiclass = _same_classes(models) and (len(models[0].classes.names) > 2 or not binary)
+    multiclass = same_classes(models) and (len(models[0].classes.names) > 2 or not binary)
     return [
         ({"binary": resample_binary(model)} if binary else {})
         | ({"multiclass": resample_classes(model)[0]} if multiclass else {})
@@ -128,10 +119,15 @@ def _distinct(lines: Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(lines))
 
 
-def over_seeds(seeds: Sequence[Predictions]) -> SeedSummary:
+def over_seeds(
+    seeds: Sequence[Predictions], specificity: float = DEFAULT_SPECIFICITY
+) -> SeedSummary:
     """Mean metrics, with intervals that cover both the groups and the luck of training."""
     models, notes = align(seeds)
     tasks = resample_tasks(models)
+    for model, metrics in zip(models, tasks, strict=True):
+        if "binary" in metrics:
+            metrics["binary"] |= resample_further(model, specificity)
     means = {
         task: {name: estimate(*(seed[task][name] for seed in tasks)) for name in metrics}
         for task, metrics in tasks[0].items()
@@ -144,6 +140,7 @@ def over_seeds(seeds: Sequence[Predictions]) -> SeedSummary:
         binary=means.get("binary"),
         multiclass=means.get("multiclass"),
         two_way=first.two_way,
+        wanted_specificity=specificity,
         leaks=_distinct(leak for model in models for leak in model.leaks),
         notes=_distinct([*(note for model in models for note in model.notes), *notes]),
         seeds=len(models),

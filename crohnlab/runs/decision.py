@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     from crohnlab.runs.two_way import TwoWay
 
 
+def reaches(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """Whether each score is at least the threshold, so that 1 - 0.9 does not fall short of 0.1."""
+    return scores >= threshold - 1e-15
+
+
 @dataclass(frozen=True)
 class DecisionRule:
     """When a frame counts as a lesion: by a `threshold` on 1 - p(normal), or by its `top-class`."""
@@ -27,8 +32,7 @@ class DecisionRule:
         """Which rows of (frames, classes) are flagged. `negative` is the normal class's column."""
         if self.kind == "top-class":
             return probabilities.argmax(axis=1) != negative
-        # The slack keeps 1 - 0.9 from falling short of 0.1.
-        return 1 - probabilities[:, negative] >= self.threshold - 1e-15
+        return reaches(1 - probabilities[:, negative], self.threshold)
 
     def describe(self, two_way: "TwoWay | None" = None) -> str:
         """The rule as a sentence, in the words of `two_way` if those are not "lesion"."""

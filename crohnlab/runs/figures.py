@@ -8,6 +8,7 @@ import numpy as np
 from crohnlab.files.plain import to_plain
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.two_way import TwoWay
+from crohnlab.stats.clinical import NetBenefit
 from crohnlab.stats.estimate import Estimate
 
 Estimates: TypeAlias = dict[str, Estimate]  # by the metric's name, such as "auroc"
@@ -70,6 +71,7 @@ class Figures(Headline):
 
     multiclass: Estimates | None
     two_way: TwoWay | None  # what `binary` sets against what
+    wanted_specificity: float  # at which `binary` gives its `sensitivity_at_specificity`
     leaks: tuple[str, ...]  # a sentence for each known leak between training and test
     notes: tuple[str, ...]  # every caveat, the leaks included
 
@@ -91,7 +93,9 @@ class Summary(Figures):
     per_class: dict[str, ClassFigures]
     confusion: np.ndarray  # (true class, most likely class)
     reliability: Bins | None
+    decision_curve: list[NetBenefit] | None
     against_consensus: Headline | None  # if the model learned another label version
 
     def as_stored(self) -> dict[str, Any]:
-        return without_absent(self, "reliability", "against_consensus")
+        """The fields, less those that do not apply."""
+        return without_absent(self, "reliability", "decision_curve", "against_consensus")

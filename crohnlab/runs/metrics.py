@@ -7,12 +7,18 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.files.formats import FORMAT_VERSION
-from crohnlab.runs import validation_choices
 from crohnlab.runs.figures import Subset, Summary
+from crohnlab.runs.holdout import HoldoutFigures, holdout_figures
 from crohnlab.runs.predictions import Predictions
 from crohnlab.runs.run import Run
-from crohnlab.runs.summary import summarise, summarise_by
-from crohnlab.runs.validation_choices import Calibration, OperatingPoint
+from crohnlab.runs.summary import DEFAULT_SPECIFICITY, summarise, summarise_subset
+from crohnlab.runs.validation_choices import (
+    Calibration,
+    OperatingPoint,
+    calibrate,
+    cross_validated_point,
+    read_validation,
+)
 
 
 @dataclass(frozen=True)
@@ -21,34 +27,45 @@ class RunMetrics(Summary):
 
     synthetic: bool
     excluded: dict[str, int]  # frames left out before training, by reason
-    folds: dict[str, Subset]
+    folds: dict[str, Subset]  # by the fold's name
     calibration: Calibration | None
     operating_point: OperatingPoint | None
+    holdout: HoldoutFigures | None
 
     def as_stored(self) -> dict[str, Any]:
+        """The summary's stored form, with the version of the format."""
         return {"format": FORMAT_VERSION, **super().as_stored()}
 
 
-def run_metrics(run: Run, tested: Predictions, sensitivity: float | None = None) -> RunMetrics:
+def run_metrics(
+    run: Run,
+    tested: Predictions,
+    sensitivity: float | None = None,
+    specificity: float = DEFAULT_SPECIFICITY,
+) -> RunMetrics:
     """The metrics of `tested`, which is `pool_folds(run)`.
 
-    `sensitivity` is that of the operating point. It defaults to the run's own setting.
+    `sensitivity` is that of the operating point, and defaults to the run's own setting.
+    `specificity` is where on the ROC curve `sensitivity_at_specificity` is read.
     """
     calibration = point = None
-    if validation := validation_choices.read_validation(run, tested.classes.negative):
+    if negative := tested.classes.negative:
+        validation = read_validation(run, negative)
         wanted = sensitivity or run.config.evaluation.sensitivity
-        thresholds = validation_choices.fold_thresholds(validation, wanted)
-        per_frame = tested.table["fold"].map(thresholds).to_numpy()
-        calibration = validation_choices.calibrate(tested, validation)
-        binary = validation_choices.operating_point(tested, per_frame)
-        point = OperatingPoint(wanted, thresholds, binary)
+        calibration = calibrate(tested, validation) if validation else None
+        point = cross_validated_point(tested, validation, wanted)
+    rows_by_fold = tested.table.groupby("fold").indices
     return RunMetrics(
-        **vars(summarise(tested)),
+        **vars(summarise(tested, specificity)),
         synthetic=run.record.synthetic,
         excluded=run.record.excluded,
-        folds=summarise_by(tested, "fold"),
+        folds={
+            tested.fold_name(fold): summarise_subset(tested.take(rows))
+            for fold, rows in rows_by_fold.items()
+        },
         calibration=calibration,
         operating_point=point,
+        holdout=holdout_figures(run, tested),
     )
 
 

@@ -36,9 +36,11 @@ def outcomes(
 
 
 def is_right(named_outcomes: np.ndarray) -> np.ndarray:
+    """Which of the outcomes that `outcomes` named are right answers."""
     return np.isin(named_outcomes, ["right", "true positive", "true negative"])
 
 
 def accuracy(named_outcomes: np.ndarray) -> float:
+    """The share of right answers among the frames that have a label, or NaN if none has."""
     known = named_outcomes[named_outcomes != ""]
     return float(is_right(known).mean()) if len(known) else np.nan

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,50 +16,54 @@ from crohnlab.data.groups import describe_basis, find_groups, thumbnails
 from crohnlab.data.layouts import Layout, read_layout
 from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.runs import validation_choices
-from crohnlab.runs.predictions import SYNTHETIC_NOTE, Predictions
+from crohnlab.runs.predictions import SYNTHETIC_NOTE, Predictions, pool_folds
 from crohnlab.runs.run import Run
+from crohnlab.runs.table_options import TableOptions
+from crohnlab.runs.validation_choices import OperatingPoint, frozen_point, read_validation
 
 SKIP = "skip"
 
 
-@dataclass
+Overlap: TypeAlias = dict[str, list[str] | None]  # the images left out, by cause; None if unchecked
+
+
+@dataclass(frozen=True)
 class OutsideData:
+    """Frames from elsewhere that a run never saw, with their labels in the run's classes."""
+
     run: Run
     dataset: FrameSet
-    overlap: dict[str, list[str] | None]  # the images left out, by cause; None if unchecked
+    overlap: Overlap
     notes: list[str]
 
+    @property
+    def paths(self) -> list[Path]:
+        """The frames' files, in the order that `predictions` expects."""
+        return [Path(path) for path in self.dataset.frames["path"]]
+
     def predictions(self, probabilities: np.ndarray) -> Predictions:
-        """Under the run's own decision rule, which nothing here can move."""
-        record, classes = self.run.record, self.dataset.classes
-        rule = self.run.rule
-        decisions = None
-        if len(classes.names) < len(record.classes):  # the outside labels are lesion or normal
-            negative = record.classes.index(str(classes.negative))
-            decisions, normal = rule.flags(probabilities, negative), probabilities[:, negative]
-            probabilities = np.column_stack([normal, 1 - normal])
+        """The run's (frames, classes) probabilities, under its own decision rule."""
         source, frames = self.dataset.layout.source, self.dataset.frames
-        return Predictions(
-            source, frames, probabilities, classes, rule, tuple(self.notes), decisions
+        own_classes, labelled_in = self.run.classes, self.dataset.classes
+        tested = Predictions(
+            source, frames, probabilities, own_classes, self.run.rule, (*self.notes,)
         )
+        # Outside labels may only say lesion or normal.
+        return tested.as_two_way() if len(labelled_in.names) < len(own_classes.names) else tested
 
     def frozen_operating_point(
         self, tested: Predictions, wanted: float | None
-    ) -> validation_choices.OperatingPoint | None:
-        """At the median of the thresholds that the run's folds chose on their own validation."""
-        validation = validation_choices.read_validation(self.run, tested.classes.negative)
-        if not validation:
+    ) -> OperatingPoint | None:
+        """The metrics at a threshold from the run's own data. It needs a normal class."""
+        if tested.classes.negative is None:
             return None
         wanted = wanted or self.run.config.evaluation.sensitivity
-        threshold = float(
-            np.median([*validation_choices.fold_thresholds(validation, wanted).values()])
-        )
-        binary = validation_choices.operating_point(tested, threshold)
-        return validation_choices.OperatingPoint(wanted, {"median": threshold}, binary)
+        return frozen_point(tested, pool_folds(self.run), read_validation(self.run), wanted)
 
 
-def prepare_outside(run: Run, source: Path, mapping: Mapping[str, str]) -> OutsideData:
+def prepare_outside(
+    run: Run, source: Path, mapping: Mapping[str, str], tables: TableOptions | None = None
+) -> OutsideData:
     record, own = run.record, run.config.data
     where = {"manifest" if source.is_file() else "root": str(source)}
     data = DataConfig(cache_dir=own.cache_dir, cache_gb=own.cache_gb, **where)  # type: ignore[arg-type]

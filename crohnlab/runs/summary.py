@@ -1,36 +1,45 @@
 """The metrics of one set of predictions, with intervals."""
 
-from natsort import natsorted
+from dataclasses import replace
 
-from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.sheets import name_key, same_spelling
+from crohnlab.errors import listed
 from crohnlab.runs.figures import ClassFigures, Estimates, Headline, Subset, Summary
 from crohnlab.runs.predictions import Predictions
 from crohnlab.stats import classification
 from crohnlab.stats.calibration import reliability
+from crohnlab.stats.clinical import clinical_metrics, decision_curve
 from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import LEAST_GROUPS, Resampled, estimate, mean_of
 from crohnlab.stats.roc import delong_interval
 
 PER_CLASS = ("sensitivity", "specificity", "precision", "f1", "auroc")
-MAX_SUBSETS = 2000
+DEFAULT_SPECIFICITY = 0.9
 
 
 def resample_binary(predictions: Predictions) -> dict[str, Resampled]:
+    """The main two-way metrics, each with its values without one group at a time."""
     return classification.binary_metrics(
         predictions.positive, predictions.flagged, predictions.scores, predictions.codes
     )
 
 
+def resample_further(predictions: Predictions, specificity: float) -> dict[str, Resampled]:
+    """The two-way metrics that are too slow or too many to give for every fold and subset."""
+    arguments = (predictions.positive, predictions.flagged, predictions.scores, predictions.codes)
+    return clinical_metrics(*arguments, specificity)
+
+
 def resample_classes(
     predictions: Predictions,
 ) -> tuple[dict[str, Resampled], list[dict[str, Resampled]]]:
+    """The metrics over all classes, and those of each class against the rest."""
     arguments = (predictions.truth, predictions.probabilities, predictions.codes)
     by_class = classification.class_metrics(*arguments)
     return classification.multiclass_metrics(*arguments, by_class), by_class
 
 
 def estimates(metrics: dict[str, Resampled]) -> Estimates:
+    """Each metric with its 95% interval."""
     return {name: estimate(metric) for name, metric in metrics.items()}
 
 
@@ -45,8 +54,10 @@ def headline(predictions: Predictions) -> Headline:
     return Headline(frames, groups, float(predictions.positive.mean()), binary)
 
 
-def summarise(predictions: Predictions) -> Summary:
+def summarise(predictions: Predictions, specificity: float = DEFAULT_SPECIFICITY) -> Summary:
     """Every metric of these predictions, each with a 95% interval over their groups.
+
+    `specificity` is where on the ROC curve `sensitivity_at_specificity` is read.
 
     Example:
         >>> summarise(pool_folds(Run("runs/quick"))).binary["auroc"].low
@@ -56,10 +67,18 @@ def summarise(predictions: Predictions) -> Summary:
     per_class = _per_class(predictions, by_class)
     top = predictions.probabilities.argmax(axis=1)
     has_consensus = "consensus" in predictions.table
+    counts = headline(predictions)
+    bins = curve = None
+    if counts.binary:
+        further = estimates(resample_further(predictions, specificity))
+        counts = replace(counts, binary=counts.binary | further)
+        bins = reliability(predictions.positive, predictions.scores)
+        curve = decision_curve(predictions.positive, predictions.scores, predictions.codes)
     return Summary(
-        **vars(headline(predictions)),
+        **vars(counts),
         multiclass=estimates(multiclass),
         two_way=predictions.two_way,
+        wanted_specificity=specificity,
         leaks=predictions.leaks,
         notes=(*predictions.notes, *_notes(predictions, per_class)),
         classes=classes.names,
@@ -67,9 +86,8 @@ def summarise(predictions: Predictions) -> Summary:
         rule=predictions.rule,
         per_class=per_class,
         confusion=classification.confusion(predictions.truth, top, len(classes.names)),
-        reliability=(
-            reliability(predictions.positive, predictions.scores) if predictions.two_way else None
-        ),
+        reliability=bins,
+        decision_curve=curve,
         against_consensus=headline(predictions.against_consensus()) if has_consensus else None,
     )
 
@@ -106,19 +124,3 @@ def summarise_subset(subset: Predictions) -> Subset:
     right = subset.probabilities.argmax(axis=1) == subset.truth
     accuracy = estimate(mean_of(subset.codes, right))
     return Subset(**vars(headline(subset)), multiclass={"accuracy": accuracy})
-
-
-def summarise_by(predictions: Predictions, column: str) -> dict[str, Subset]:
-    """The headline for each patient, site, device or other value of `column`."""
-    known = {name_key(name): name for name in predictions.table}
-    if name_key(column) not in known:
-        hint = suggestion(column, predictions.table.columns)
-        raise UserError(f"{predictions.source} has no column '{column}'. {hint}")
-    values = same_spelling(predictions.table[known[name_key(column)]].astype(str))
-    subsets = values.groupby(values.replace("", "(empty)").to_numpy()).indices
-    if len(subsets) > MAX_SUBSETS:
-        raise UserError(f"'{column}' has over {MAX_SUBSETS:,} values. Choose a coarser column.")
-    return {
-        str(value): summarise_subset(predictions.take(subsets[value]))
-        for value in natsorted(subsets)
-    }

@@ -1,0 +1,266 @@
+"""Reads what `evaluate` is given: a run folder, or anyone's table of predictions."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+import pandas as pd
+
+from crohnlab.data.classes import (
+    LESION,
+    NORMAL,
+    Classes,
+    crohn_name,
+    infer_classes,
+)
+from crohnlab.data.groups import describe_basis, join_groups
+from crohnlab.data.identity import (
+    ID_COLUMNS,
+    IdRemedies,
+    declared_id,
+    refuse_undeclared_ids,
+    same_ids,
+)
+from crohnlab.data.layouts import COLUMN_ALIASES, MAX_FRAMES, image_ids
+from crohnlab.data.leakage import check_ids
+from crohnlab.data.patterns import FRAME, PathPattern
+from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.files.sheets import Sheet, TableSource, name_key, read_sheet
+from crohnlab.runs.predictions import PREFIX, NoSuchColumn, Predictions, pool_folds
+from crohnlab.runs.probability_columns import find_probabilities
+from crohnlab.runs.run import Run
+from crohnlab.runs.second_table import rows_for
+from crohnlab.runs.table_options import ROLES, UNKNOWN, TableOptions
+
+REMEDIES = IdRemedies(column="--columns 'patient={}'", pattern="--pattern '{}'", none="--no-ids")
+NO_GROUPS_NOTE = (
+    "No patient, video or group links these frames, so they count as independent. If several "
+    "come from one patient, the intervals are too narrow."
+)
+MOST_CATEGORIES = 6  # a column of --by with more values than this could still name patients
+
+
+class PredictionReader:
+    """Reads several sources under one set of options, each of which must suit at least one."""
+
+    def __init__(
+        self, options: TableOptions, negative: str | None = None, categories: Sequence[str] = ()
+    ) -> None:
+        """`categories` are the columns that the figures will be broken down by."""
+        self._options, self._negative = options, negative
+        self._categories = {name_key(name) for name in categories}
+        self._unused = dict(options.columns)
+        self._pattern = options.pattern and PathPattern.parse(options.pattern, "--pattern")
+        self._pattern_used = False
+
+    def read(self, source: TableSource) -> Predictions:
+        """The predictions of a run folder, a table's file or a DataFrame."""
+        if isinstance(source, Path) and source.is_dir():
+            return self._read_run(Run(source))
+        return self._read_table(source)
+
+    def refuse_unused_options(self) -> None:
+        """Call this after the last source, so that a misspelt option cannot go unnoticed."""
+        if self._unused:
+            names = listed(f"'{name}'" for name in self._unused.values())
+            raise UserError(f"--columns names {names}, but no table has that column. Correct it.")
+        if self._pattern and not self._pattern_used:
+            raise UserError("The tables already have the columns that --pattern reads. Remove it.")
+
+    def _read_table(self, source: TableSource) -> Predictions:
+        sheet = self._with_roles(self._read_sheet(source, "image"))
+        sheet.require_filled("image", *sheet.cells.filter(items=["label"]))
+        if (repeated := sheet.cells["image"].duplicated()).any():
+            raise sheet.error(repeated, "image", "is predicted twice. Keep one row for each image.")
+        paths = sheet.cells["image"]
+        if second := self._second_table(sheet):
+            sheet, paths = _joined(sheet, second, _relabelled(sheet, second))
+        sheet = self._with_pattern(_labelled_rows(sheet), paths)
+        if "label" not in sheet.cells:
+            raise UserError(
+                f"{sheet.source} has no column named label. Name it with --columns 'label=COLUMN', "
+                "or give a second table that has the labels with --labels."
+            )
+        probabilities = find_probabilities(sheet, ROLES, self._negative)
+        classes = infer_classes((), probabilities.names, self._negative)
+        if not self._options.no_ids:
+            known = [*probabilities.columns, *self._harmless_columns(sheet.cells, classes)]
+            with_paths = sheet.with_cells(sheet.cells.assign(image=paths))
+            refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], REMEDIES)
+        cells = sheet.cells.assign(label=_labels_in(classes, sheet), group=_own_groups(sheet))
+        predictions = Predictions(sheet.source, cells, probabilities.values, classes)
+        predictions = _without_inconclusive(replace(predictions, notes=sheet.notes))
+        return _grouped(predictions, declared_id(sheet))
+
+    def _read_run(self, run: Run) -> Predictions:
+        """A run's groups were settled when it was trained. Ids given now can only join them."""
+        pooled = pool_folds(run, self._negative)
+        sheet = own = Sheet(
+            run.splits_file, pooled.table.set_axis(pooled.table["image"].to_numpy())
+        )
+        for role in self._options.columns.keys() & {*ID_COLUMNS} - {*pooled.table}:
+            with suppress(NoSuchColumn):  # it may be another source's
+                ids = pooled.column(self._options.columns[role]).to_numpy()
+                sheet = sheet.with_cells(sheet.cells.assign(**{role: ids}))
+                self._unused.pop(role, None)
+        paths = sheet.cells["image"]
+        if second := self._second_table(sheet):
+            _require_same_labels(pooled, second)
+            sheet, paths = _joined(sheet, second, {})
+        sheet = self._with_pattern(sheet, paths)
+        table = sheet.cells.reset_index(drop=True)
+        predictions = replace(pooled, table=table, notes=(*pooled.notes, *sheet.notes))
+        added = [column for column in ID_COLUMNS if column in table and column not in own.cells]
+        if not (column := declared_id(sheet.with_cells(sheet.cells[added]))):
+            return predictions
+        groups = join_groups(table["group"].to_numpy(), pd.factorize(same_ids(table[column]))[0])
+        note = f"The run did not know each frame's {column}. The intervals now keep each together."
+        notes = (*predictions.notes, note)
+        regrouped = replace(predictions, table=table.assign(group=groups), notes=notes)
+        return regrouped.with_leaks(check_ids(table, column), naming_ids=True)
+
+    def _read_sheet(self, source: TableSource, key: str) -> Sheet:
+        """The table below the first row that has a column for `key`."""
+        named = [name for role, name in self._options.columns.items() if role == key]
+        aliases = {key: [*named, key, *COLUMN_ALIASES[key]]}
+        sheet = read_sheet(source, [key], aliases=aliases, max_rows=MAX_FRAMES)
+        self._unused.pop(key, None)
+        return sheet
+
+    def _with_roles(self, sheet: Sheet) -> Sheet:
+        """Columns under their roles' names. The user's word comes before the usual spellings."""
+        free = {name_key(column): column for column in reversed(sheet.cells.columns)}
+        chosen = {}
+        for role, name in self._options.columns.items():
+            if name_key(name) in free:
+                chosen[role] = free.pop(name_key(name))
+                self._unused.pop(role, None)
+        for role in ROLES:
+            spellings = map(name_key, (role, *COLUMN_ALIASES.get(role, ())))
+            if role not in chosen and (key := next((k for k in spellings if k in free), None)):
+                chosen[role] = free.pop(key)
+        cells = sheet.cells.drop(columns=[*chosen.values()])
+        cells = cells.assign(**{role: sheet.cells[column] for role, column in chosen.items()})
+        if "image" in cells:
+            cells["image"] = image_ids(cells["image"])
+        return sheet.with_cells(cells)
+
+    def _second_table(self, frames: Sheet) -> Sheet | None:
+        if (source := self._options.labels) is None:
+            return None
+        refusals = []
+        for key in ("image", "video", "patient", "group"):
+            try:
+                second = self._read_sheet(source, key)
+            except UserError as error:
+                refusals.append(error)
+            else:
+                return rows_for(frames, self._with_roles(second))
+        raise refusals[0]
+
+    def _with_pattern(self, sheet: Sheet, paths: pd.Series) -> Sheet:
+        if not self._pattern or {*self._pattern.fields} - {FRAME} <= {*sheet.cells}:
+            return sheet
+        self._pattern_used = True
+        read = self._pattern.apply(sheet.with_cells(sheet.cells.assign(image=paths)))
+        return read.with_cells(read.cells.assign(image=sheet.cells["image"]))
+
+    def _harmless_columns(self, cells: pd.DataFrame, classes: Classes) -> Iterator[str]:
+        """Columns whose values repeat and yet are no ids: predicted classes, and a few sites."""
+        for column, values in cells.items():
+            distinct = values.unique()
+            is_category = name_key(str(column)) in self._categories
+            if (is_category and len(distinct) <= MOST_CATEGORIES) or all(
+                map(classes.find, distinct)
+            ):
+                yield str(column)
+
+
+def _relabelled(sheet: Sheet, second: Sheet) -> dict[str, pd.Series]:
+    return {"label": second.cells["label"]} if "label" in second.cells else {}
+
+
+def _joined(sheet: Sheet, second: Sheet, replaced: dict[str, pd.Series]) -> tuple[Sheet, pd.Series]:
+    """The sheet with the second table's new columns, and the fuller of each frame's two paths."""
+    ours, theirs = sheet.cells, second.cells
+    notes = [*sheet.notes, *second.notes]
+    if "label" in replaced and "label" in ours:
+        notes.append(f"The labels are those of {second.source}, not of {sheet.source}.")
+    if both := [name for name in theirs if name in ours and name not in ("image", "label")]:
+        notes.append(f"Both tables have {listed(both)}, which is taken from {sheet.source}.")
+    added = {str(name): column for name, column in theirs.items() if name not in ours}
+    other_paths = theirs.get("image", ours["image"])
+    paths = ours["image"].mask(other_paths.str.len() > ours["image"].str.len(), other_paths)
+    return Sheet(sheet.source, ours.assign(**added | replaced), tuple(notes)), paths
+
+
+def _require_same_labels(pooled: Predictions, second: Sheet) -> None:
+    """A run's temperatures, thresholds and holdout all rest on its own labels."""
+    if "label" not in second.cells or not pooled.run:
+        return
+    given = (second.cells["label"] != "").to_numpy()
+    labels = _labels_in(pooled.classes, second.with_cells(second.cells[given]))
+    if (differs := labels.to_numpy() != pooled.table["label"].to_numpy()[given]).any():
+        raise UserError(
+            f"{second.source} labels {differs.sum():,} frames otherwise than {pooled.source} does "
+            f"({listed(labels.index[differs], 3)}). To score the run on those labels, evaluate "
+            f"{pooled.run.predictions} in place of the folder."
+        )
+
+
+def _labelled_rows(sheet: Sheet) -> Sheet:
+    """Leave out the rows whose label is missing, unless a class has that very name."""
+    if "label" not in sheet.cells:
+        return sheet
+    classes = {name_key(column.lower().removeprefix(PREFIX)) for column in sheet.cells}
+    labels = sheet.cells["label"]
+    missing = labels.str.casefold().isin(
+        {word for word in UNKNOWN if name_key(word) not in classes}
+    )
+    if missing.all():
+        raise UserError(f"{sheet.source} has no frame with a label, so there is nothing to score.")
+    if not missing.any():
+        return sheet
+    note = f"Left out, with no label: {missing.sum():,} frames."
+    return Sheet(sheet.source, sheet.cells[~missing], (*sheet.notes, note))
+
+
+def _labels_in(classes: Classes, sheet: Sheet) -> pd.Series:
+    """The labels as `classes` spells them. Against a class `lesion`, Crohn's lesions are that."""
+
+    def spelled(label: str) -> str | None:
+        is_lesion = len(classes.names) == 2 and crohn_name(label) not in (None, NORMAL)
+        return classes.find(label) or (classes.find(LESION) if is_lesion else None)
+
+    typed = sheet.cells["label"]
+    labels = typed.map({label: spelled(label) for label in typed.unique()})
+    if (unknown := labels.isna()).any():
+        hint = suggestion(typed[unknown].iloc[0], classes.names)
+        problem = f"is not a known class. {hint} Each class needs a {PREFIX} column."
+        raise sheet.error(unknown, "label", problem)
+    return labels
+
+
+def _without_inconclusive(predictions: Predictions) -> Predictions:
+    doubtful = ~predictions.table["label"].isin(predictions.classes.names).to_numpy()
+    if doubtful.all():
+        raise UserError(f"{predictions.source} has only inconclusive labels, and nothing to score.")
+    if not doubtful.any():
+        return predictions
+    note = f"{doubtful.sum():,} frames labelled inconclusive are left out."
+    return replace(predictions.take(~doubtful), notes=(*predictions.notes, note))
+
+
+def _own_groups(sheet: Sheet) -> pd.Series:
+    column = declared_id(sheet)
+    return same_ids(sheet.cells[column]) if column else sheet.cells["image"]
+
+
+def _grouped(predictions: Predictions, basis: str | None) -> Predictions:
+    """With a note on what the groups are, and the leak if some of them span the table's folds."""
+    note = describe_basis(basis) if basis and not predictions.independent else NO_GROUPS_NOTE
+    predictions = replace(predictions, notes=(note, *predictions.notes))
+    if "fold" not in predictions.table:
+        return predictions
+    return predictions.with_leaks(check_ids(predictions.table, basis), naming_ids=True)

@@ -1,0 +1,65 @@
+"""Adds the columns of a second table, such as labels or diagnoses, to a table of predictions."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.data.identity import ID_COLUMNS, id_keys
+from crohnlab.errors import UserError, listed
+from crohnlab.files.sheets import Sheet
+
+
+def match_names(ours: pd.Series, theirs: pd.Series) -> np.ndarray:  # TRANSITIONAL
+    return pd.Index(theirs.str.replace(r"^.*/", "", regex=True)).get_indexer(
+        ours.str.replace(r"^.*/", "", regex=True)
+    )
+
+
+def rows_for(frames: Sheet, second: Sheet) -> Sheet:
+    """The second table's row for each frame, indexed like `frames`, and empty where it has none.
+
+    Rows are matched by image, or else by the narrowest id that both tables have. The notes count
+    and name what either table has and the other lacks.
+    """
+    shared = [
+        key for key in ("image", *ID_COLUMNS[::-1]) if key in frames.cells and key in second.cells
+    ]
+    if not shared:
+        raise UserError(
+            f"{second.source} and {frames.source} have no image, patient or video column in common "
+            "to be joined by. Name it as in --columns 'patient=COLUMN'."
+        )
+    keys = shared[:1] if shared[0] == "image" else shared  # each patient may have a video named 1
+    cells = second.cells.drop_duplicates()
+    ours, theirs = _keys(frames.cells, keys), _keys(cells, keys)
+    if (repeated := theirs.duplicated()).any():
+        problem = "is listed again with other values. Keep one row for it."
+        raise second.with_cells(cells).error(repeated, keys[0], problem)
+    positions = (
+        match_names(ours, theirs) if keys == ["image"] else pd.Index(theirs).get_indexer(ours)
+    )
+    key = keys[0]
+    if (missing := positions < 0).all():
+        raise UserError(
+            f"No {key} of {frames.source} (such as '{frames.cells[key].iloc[0]}') is in "
+            f"{second.source} (which has '{cells[key].iloc[0]}'). Use the same names in both."
+        )
+    notes = list(second.notes)
+    if len(lacking := frames.cells[key][missing].unique()):
+        notes.append(f"Not in {second.source}: {len(lacking):,} {key}s ({listed(lacking, 3)}).")
+    if len(spare := np.delete(cells[key].to_numpy(), positions[~missing])):
+        notes.append(
+            f"In {second.source}, but with no prediction: {len(spare):,} {key}s "
+            f"({listed(spare, 3)})."
+        )
+    matched = cells.iloc[positions].set_axis(frames.cells.index)
+    matched.loc[missing] = ""
+    return replace(second, cells=matched.drop(columns=set(keys) - {"image"}), notes=tuple(notes))
+
+
+def _keys(cells: pd.DataFrame, columns: list[str]) -> pd.Series:
+    if columns == ["image"]:
+        return cells["image"]
+    first, *others = (id_keys(cells[column]) for column in columns)
+    return first.str.cat(others, sep="/") if others else first
