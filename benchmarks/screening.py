@@ -1,17 +1,16 @@
-"""A 55,000-frame exam beside plain PyTorch, then the reading app on it.
+"""A 55,000-frame exam beside plain PyTorch, then memory over a cohort of 20 short exams.
 
 Usage: screening.py CROHNIPI [RUN]. RUN is `quick` on the official folds; without it, fold 1 is
 trained first. The video is the release's stills, over and over, as 576 px MPEG-2 with burned-in
 text. No frame follows from the last, and 39% are lesions, so it is harder to decode than an exam.
+`screening.py memory MODEL.onnx CROHNIPI` measures only the cohort.
 """
 
 import json
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
-from itertools import islice, takewhile
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -21,17 +20,7 @@ from crohnlab.files.images import find_images, load_image
 from crohnlab.synthetic.video import as_exported, write_video
 
 FRAMES, IN_CLIP, SUBSAMPLE, BATCH = 55_000, 1_100, 256, 16
-TIME_KEYS = """async () => {
-  const frame = document.getElementById("frame"), times = [];
-  for (let count = 0; count < 60; count += 1) {
-    await new Promise((done) => setTimeout(done, count % 2 ? 400 : 150));
-    const before = frame.dataset.frame, started = performance.now();
-    document.dispatchEvent(new KeyboardEvent("keydown", { code: "Digit1", key: "1" }));
-    do await new Promise(requestAnimationFrame); while (frame.dataset.frame === before);
-    times.push(performance.now() - started);
-  }
-  return times;
-}"""
+EXAMS, IN_AN_EXAM = 20, 220
 
 
 def plain_screening(video: str) -> float:
@@ -68,25 +57,25 @@ def model_alone(path: str) -> list[float]:
     return [plain / SUBSAMPLE, best_time(lambda: [*in_parallel(model, frames)], 2) / SUBSAMPLE]
 
 
-def time_review(exam: Path) -> None:
-    from playwright.sync_api import sync_playwright
+def cohort_memory(scratch: Path, model: Path, root: str) -> None:
+    """Peak memory over 2 exams and over 20, each screened in one process."""
+    stills = find_images(Path(root))[:IN_AN_EXAM]
+    frames = (as_exported(load_image(path, 512), n) for n, path in enumerate(stills))
+    write_video(clip := scratch / "short.mpg", frames)
+    videos = [shutil.copy(clip, scratch / f"exam{number}.mpg") for number in range(EXAMS)]
+    few, many = (
+        crohnlab("screen", *videos[:count], "--model", model, "--out", scratch / f"cohort{count}")
+        for count in (2, EXAMS)
+    )
+    found = f"{many.gigabytes:.2f} GB, against {few.gigabytes:.2f} GB over 2"
+    report(
+        f"Peak memory over {EXAMS} exams", found, "10% more", many.gigabytes < 1.1 * few.gigabytes
+    )
 
-    words = ["review", exam, "--port", "0", "--blind", "blind", "--assisted", "assisted", "--json"]
-    started = time.perf_counter()
-    server = subprocess.Popen([sys.executable, "-m", "crohnlab", *words], stdout=subprocess.PIPE)
-    try:
-        printed = b"".join(takewhile(lambda line: line != b"}\n", server.stdout)) + b"}"
-        report("The app starts in", f"{time.perf_counter() - started:.1f} s")
-        with sync_playwright() as playwright:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            for reader in json.loads(printed)["readers"]:
-                page.goto(reader["link"])
-                page.wait_for_selector("#frame[data-frame]")
-                median, high, worst = np.percentile(page.evaluate(TIME_KEYS), [50, 95, 100])
-                found = f"median {median:.0f} ms, 95th percentile {high:.0f}, worst {worst:.0f}"
-                report(f"A key to the next frame, {reader['mode']}", found, "100 ms", high < 100)
-    finally:
-        server.terminate()
+
+def memory_alone(model: str, root: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        cohort_memory(Path(folder), Path(model), root)
 
 
 def main(scratch: Path, root: str, run: str | None = None) -> None:
@@ -114,12 +103,14 @@ def main(scratch: Path, root: str, run: str | None = None) -> None:
         report_ratio(name, baseline * count, ours.seconds, 15)
         report("  peak memory", f"{ours.gigabytes:.2f} GB", "1.5 GB", ours.gigabytes < 1.5)
     report("  on disk", f"{(out / 'frames.db').stat().st_size / 2**30:.1f} GB")
-    time_review(out)
+    cohort_memory(scratch, model, root)
 
 
 if __name__ == "__main__":
     if side := {"plain_screening": plain_screening, "model_alone": model_alone}.get(sys.argv[1]):
         print(json.dumps(side(sys.argv[2])))
+    elif sys.argv[1] == "memory":
+        memory_alone(*sys.argv[2:])
     else:
         with tempfile.TemporaryDirectory() as folder:
             main(Path(folder), *sys.argv[1:])

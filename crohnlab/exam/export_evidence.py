@@ -139,11 +139,11 @@ def _limits(run: Run, folds: Sequence[FoldFolder], tested: Predictions) -> list[
         "No patient or video links the frames, so the intervals may be too narrow.": (
             tested.independent
         ),
-        "They are the figures of the folds' networks. The final model was trained on more frames, "
-        "and its scores may run higher or lower.": folds[0].number == FINAL,
-        "They are the figures of single networks. This model is the mean of several, whose scores "
-        "are less extreme.": len(folds) > 1,
-        "Each frame was scored in eight orientations, and this model scores one.": (
+        "These figures are those of the folds' networks. The final model learned from more "
+        "frames, and its scores may run higher or lower.": folds[0].number == FINAL,
+        "These figures are those of single networks. This model is the mean of several, whose "
+        "scores are less extreme.": len(folds) > 1,
+        "Cross-validation scored eight orientations of each frame, and this model scores one.": (
             run.config.evaluation.dihedral
         ),
     }

@@ -62,12 +62,19 @@ def evaluate_exams(
 
 
 def lesion_blocks(results: LesionResults) -> list[Block]:
-    """The results as a sentence and tables."""
-    opening = (
+    """The results as a sentence, notes and tables."""
+    return [_headline(results), *_details(results)]
+
+
+def _headline(results: LesionResults) -> str:
+    return (
         f"In {counted(results.exams, 'exam')} of {counted(results.patients, 'patient')}, the "
-        f"findings reach {results.found:,} of {counted(results.lesions, 'lesion')}, and "
-        f"{results.false_findings:,} of {counted(results.findings, 'finding')} are false."
+        f"findings reach {results.found:,} of {counted(results.lesions, 'lesion')}, with "
+        f"{counted(results.false_findings, 'false finding')} among {results.findings:,}."
     )
+
+
+def _details(results: LesionResults) -> list[Block]:
     overall: Rows = [
         ["Lesions found, %", percent(results.sensitivity)],
         ["Lesions that hold a finding's picture, %", percent(results.shown_sensitivity)],
@@ -96,7 +103,7 @@ def lesion_blocks(results: LesionResults) -> list[Block]:
         Table("By class", ["Class", "Lesions", "Found", "Found, %"], by_class),
         Table("By the findings read in each exam", ["Findings", *costs], by_budget),
     ]
-    return [opening, Notes(results.notes), *(table for table in tables if table.rows)]
+    return [Notes(results.notes), *(table for table in tables if table.rows)]
 
 
 def _write(results: LesionResults, per_lesion: Path, curve: Path, report: Path) -> None:
@@ -114,8 +121,8 @@ def _write(results: LesionResults, per_lesion: Path, curve: Path, report: Path) 
         _figure(results.curve, "Findings read in an exam", lambda point: point.findings_per_exam),
         _figure(results.curve, "Frames read in an exam", lambda point: point.frames_per_exam),
     ]
-    sections = [Section("Results", lesion_blocks(results)), Section("Curves", figures)]
-    write_html(report, "Per-lesion results", sections)
+    sections = [Section("Results", _details(results)), Section("Curves", figures)]
+    write_html(report, "Per-lesion results", sections, _headline(results), [*results.by_class])
 
 
 def _figure(

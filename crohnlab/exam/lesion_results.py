@@ -207,7 +207,7 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
         outcomes=tally.outcomes,
         complete=not any(record.problems for record in records.values()),
         synthetic=any(record.synthetic for record in records.values()),
-        notes=[*_exam_notes(records), *_reference_notes(reference, len(has))],
+        notes=[*_exam_notes(records), *_reference_notes(reference, len(ill), len(well))],
     )
 
 
@@ -285,13 +285,13 @@ def _exam_notes(records: dict[str, ExamRecord]) -> list[str]:
     return notes
 
 
-def _reference_notes(reference: Reference, patients: int) -> list[str]:
+def _reference_notes(reference: Reference, *patients: int) -> list[str]:
     notes = list(reference.notes)
     if doubtful := sum(lesion.label == INCONCLUSIVE for lesion in reference.lesions):
         notes.append(
             f"The reference has {counted(doubtful, 'inconclusive place')}. Such a place is no "
             "lesion, and a finding in it is not false."
         )
-    if patients < LEAST_GROUPS:
-        notes.append(f"An interval needs at least {LEAST_GROUPS} patients.")
+    if min(patients) < LEAST_GROUPS:
+        notes.append(f"A figure that rests on fewer than {LEAST_GROUPS} patients has no interval.")
     return notes

@@ -14,8 +14,9 @@ import numpy as np
 
 EMBEDDING_WIDTH = 128
 SHRINKAGE = 0.5  # towards equal variances, since a few hundred frames cannot fix a covariance
+STRETCHES = 10
 USUAL_SHARE = 0.95  # of the training groups lie within the limit
-LEAST_GROUPS, LEAST_FRAMES_IN_A_GROUP, LEAST_FRAMES_IN_AN_EXAM = 5, 5, 20
+LEAST_GROUPS, LEAST_FRAMES_IN_A_GROUP, LEAST_FRAMES_IN_A_STRETCH = 5, 5, 20
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,14 @@ class UsualFrames:
         """An exam's distance as a multiple of the limit, or None if the exam is too short to tell.
 
         It is measured on the frames that score under 0.5, or else on the lowest-scoring quarter.
+        It is the median over up to ten stretches, so that unlike parts cannot cancel each other.
         """
         chosen = embeddings[lesion_scores <= max(0.5, np.quantile(lesion_scores, 0.25))]
-        if len(chosen) < LEAST_FRAMES_IN_AN_EXAM or chosen.shape[1] != len(self.mean):
+        if len(chosen) < LEAST_FRAMES_IN_A_STRETCH or chosen.shape[1] != len(self.mean):
             return None
-        return self._distance(chosen) / self.limit
+        count = min(STRETCHES, len(chosen) // LEAST_FRAMES_IN_A_STRETCH)
+        distances = [self._distance(stretch) for stretch in np.array_split(chosen, count)]
+        return float(np.median(distances)) / self.limit
 
     def _distance(self, embeddings: np.ndarray) -> float:
         """Mahalanobis's distance between the means, less what a small sample adds by chance."""

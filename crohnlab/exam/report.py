@@ -14,7 +14,7 @@ from PIL import Image
 from crohnlab.exam.operating import OperatingPoint
 from crohnlab.exam.pictures import decode, map_legend, with_map
 from crohnlab.exam.screened import Finding, ScreenedExam
-from crohnlab.exam.wording import basis, clock, counted, false_frames
+from crohnlab.exam.wording import FRAMES_IN_AN_EXAM, basis, clock, counted, false_frames
 from crohnlab.files.images import encode_image
 from crohnlab.files.sheets import write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, percent
@@ -59,17 +59,19 @@ class ExamSummary:
     device: str
     written: list[Path]
 
-    def opening(self) -> list[Block]:
-        """The cautions, the counts and the decision rule."""
-        counts = (
-            f"Of {counted(self.frames, 'frame')}, the model flagged {self.flagged:,}, which make "
-            f"{counted(self.findings, 'finding')}."
+    @property
+    def headline(self) -> str:
+        """The result in one sentence."""
+        part = "" if self.complete else " that could be read"
+        return (
+            f"Of {counted(self.frames, 'frame')}{part}, the model flagged {self.flagged:,}, which "
+            f"make {counted(self.findings, 'finding')}."
         )
-        return [Notes(self.notes), counts, " ".join(self.method)]
 
     def blocks(self) -> list[Block]:
         """What the verb prints."""
-        return [*self.opening(), *_listing("First findings", self.first_findings)]
+        first = _listing("First findings", self.first_findings)
+        return [Notes(self.notes), self.headline, " ".join(self.method), *first]
 
 
 def problem_notes(record: Any) -> list[str]:  # TRANSITIONAL: use record.problem_notes
@@ -106,12 +108,13 @@ def write_outputs(exam: ScreenedExam, device: str) -> ExamSummary:
         written=[folder.frames, folder.findings, folder.report],
     )
     sections = [
-        Section("Summary", [*summary.opening(), _timeline(exam)]),
+        Section("Summary", [Notes(summary.notes), " ".join(summary.method), _timeline(exam)]),
         Section("Gallery", _gallery(exam)),
         Section("Findings", _listing("All findings", exam.findings)),
         Section("Method", _method(exam)),
     ]
-    write_html(folder.report, "Incomplete exam" if record.problems else "Screened exam", sections)
+    title = "Incomplete exam" if record.problems else "Screened exam"
+    write_html(folder.report, title, sections, summary.headline, exam.classes)
     return summary
 
 
@@ -122,14 +125,13 @@ def _rule_sentences(exam: ScreenedExam) -> list[str]:
     measured = "this rule"
     if exam.record.threshold is not None and point.threshold != exam.record.threshold:
         measured = f"the nearest threshold measured, {point.threshold:g},"
-    frames = len(exam.numbers)
     return [
         str(exam.rule),
         f"In cross-validation, on {basis(figures)}, {measured} flagged "
         f"{percent(point.sensitivity)} percent of lesion frames and passed "
         f"{percent(point.specificity)} percent of normal ones.",
-        f"At that rate, {frames:,} normal frames would give about "
-        f"{counted(false_frames(point, frames), 'false flag')}.",
+        f"At that rate, {FRAMES_IN_AN_EXAM:,} normal frames would give about "
+        f"{counted(false_frames(point), 'false flag')}.",
         *figures.notes,
     ]
 

@@ -26,14 +26,14 @@ def clock(seconds: float | None) -> str:
 def basis(figures: CrossValidated) -> str:
     """Which frames the figures come from."""
     return (
-        f"{figures.frames:,} held-out frames of {counted(figures.groups, 'group')}, in fold "
-        f"{listed(figures.folds)}"
+        f"{figures.frames:,} held-out frames of {counted(figures.groups, 'group')} "
+        f"({'fold' if len(figures.folds) == 1 else 'folds'} {listed(figures.folds)})"
     )
 
 
-def false_frames(point: OperatingPoint, normal_frames: int) -> int:
-    """How many of so many normal frames would be flagged at this point's specificity."""
-    return round((1 - point.specificity.value) * normal_frames)
+def false_frames(point: OperatingPoint) -> int:
+    """How many of a whole normal exam's frames would be flagged at this point's specificity."""
+    return round((1 - point.specificity.value) * FRAMES_IN_AN_EXAM)
 
 
 def cross_validated_blocks(figures: CrossValidated, curve: Sequence[OperatingPoint]) -> list[Block]:
@@ -48,7 +48,7 @@ def cross_validated_blocks(figures: CrossValidated, curve: Sequence[OperatingPoi
             "top class" if point.threshold is None else number(point.threshold, ".3g"),
             percent(point.sensitivity),
             percent(point.specificity),
-            count(false_frames(point, FRAMES_IN_AN_EXAM)),
+            count(false_frames(point)),
         ]
         for name, point in points.items()
     ]

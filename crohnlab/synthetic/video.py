@@ -138,4 +138,6 @@ def _film(
 
     for number, shot in enumerate(shots):
         turn = cv2.getRotationMatrix2D(((size - 1) / 2,) * 2, 3 * shot.age, 1)
-        yield as_exported(cv2.warpAffine(draw(shot.label, shot.scene), turn, (size, size)), number)
+        scene = draw(shot.label, shot.scene)
+        turned = cv2.warpAffine(scene, turn, (size, size), flags=cv2.INTER_CUBIC)  # keeps it sharp
+        yield as_exported(turned, number)

@@ -10,6 +10,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 
+from crohnlab import api
 from crohnlab.errors import UserError
 from crohnlab.exam import runtime, screening
 from crohnlab.exam.folder import ExamFolder
@@ -112,9 +113,13 @@ def test_the_threshold_changes_without_scoring_again(
 
 
 def test_an_exam_from_another_camera_is_called_unlike_and_keeps_every_frame(
-    screen, screened, tmp_path
+    screen, learned, exported, tmp_path
 ):
-    assert ExamFolder(screened).read_record().unlike_training is False
+    stills = sorted((learned / "study/images").iterdir())[-80:]  # two of its own patients
+    (tmp_path / "alike").mkdir()
+    for still in stills:
+        shutil.copy(still, tmp_path / "alike")
+    assert api.screen(tmp_path / "alike", exported, tmp_path / "exam")["unlike_training"] is False
     views = (draw_frame("N", 64, np.array([0.45, 0.5, 0.55]), [n])[0] for n in range(100))
     write_video(tmp_path / "grey.mpg", (as_exported(view, 0) for view in views))
     result = screen(tmp_path / "grey.mpg")
