@@ -61,10 +61,8 @@ class Screener:
             if usual:
                 lesion_scores = 1 - scores.probabilities[:, self.model.card.negative_index]
                 unlikeness = usual.unlikeness(scores.embeddings, lesion_scores)
-            choices = {"threshold": self.threshold, "achieved": self.achieved}
-            exam.write_record(
-                replace(record, card=self.model.card, unlikeness=unlikeness, **choices)
-            )
+            record = replace(record, threshold=self.threshold, achieved=self.achieved)
+            exam.write_record(replace(record, card=self.model.card, unlikeness=unlikeness))
             return write_outputs(ScreenedExam(exam, scores), self.model.device)
 
     def _operating_point(self) -> tuple[float | None, OperatingPoint | None]:
