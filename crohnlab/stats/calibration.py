@@ -17,6 +17,7 @@ def reliability(positive: np.ndarray, scores: np.ndarray) -> list[dict[str, floa
 
 
 def with_temperature(probabilities: np.ndarray, temperature: float) -> np.ndarray:
+    """(rows, classes) probabilities, softened by a temperature above 1 or sharpened below it."""
     return special.softmax(np.log(probabilities.clip(1e-300)) / temperature, axis=1)
 
 

@@ -53,7 +53,7 @@ def binary_metrics(
 def class_metrics(
     truth: np.ndarray, probabilities: np.ndarray, codes: np.ndarray
 ) -> list[dict[str, Resampled]]:
-    """Each class against the rest, deciding by the top class."""
+    """Each class's `binary_metrics` against the rest, deciding by the most likely class."""
     top = probabilities.argmax(axis=1)
     return [
         binary_metrics(truth == index, top == index, scores, codes)
@@ -78,5 +78,5 @@ def multiclass_metrics(
 
 
 def confusion(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """Rows are the true classes."""
+    """The counts as a (true class, predicted class) array."""
     return np.bincount(truth * classes + predicted, minlength=classes**2).reshape(classes, classes)

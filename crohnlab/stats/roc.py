@@ -14,6 +14,8 @@ from crohnlab.stats.jackknife import (
 )
 from crohnlab.stats.reweighting import unseen_rows
 
+DELONG_ROWS = 40
+
 
 def _levels(scores: np.ndarray) -> np.ndarray:
     """Each row's rank among the distinct scores."""
@@ -94,13 +96,20 @@ def _delong(positive: np.ndarray, wins: np.ndarray) -> tuple[float, float]:
     return float(of_positives.mean()), float(variance) ** 0.5
 
 
+def delong_is_reliable(positive: np.ndarray, area: float) -> bool:
+    """Whether there are enough rows of each class, and the area is far enough from 0 and 1."""
+    return min(positive.sum(), (~positive).sum()) >= DELONG_ROWS and 0.1 <= area <= 0.9
+
+
 def delong_interval(positive: np.ndarray, scores: np.ndarray) -> Estimate:
+    """The AUROC of independent rows, with DeLong's 95% interval."""
     area, error = _delong(positive, _wins(positive, _levels(scores)))
     margin = special.ndtri(1 - TAIL) * error
     return Estimate(area, max(0.0, area - margin), min(1.0, area + margin))
 
 
 def delong_test(positive: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+    """DeLong's paired test of two models' AUROCs on the same independent rows."""
     if min(positive.sum(), (~positive).sum()) < 2:
         return {"z": np.nan, "p": np.nan}
     more_wins = _wins(positive, _levels(first)) - _wins(positive, _levels(second))

@@ -7,7 +7,7 @@ from scipy import special
 
 
 def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> dict[str, float]:
-    """The exact, two-sided test."""
+    """McNemar's exact, two-sided test, from whether each of two models is right on each row."""
     only_first = int((first_right & ~second_right).sum())
     only_second = int((~first_right & second_right).sum())
     p = min(1.0, 2 * special.bdtr(min(only_first, only_second), only_first + only_second, 0.5))
@@ -15,7 +15,12 @@ def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> dict[str, floa
 
 
 def holm(p_values: Sequence[float]) -> np.ndarray:
-    """Adjusted p-values. An undefined one stays so, and does not count as a test."""
+    """The p-values after Holm's correction. An undefined one stays so, and is not counted.
+
+    Example:
+        >>> holm([0.01, 0.04])
+        array([0.02, 0.04])
+    """
     p = np.asarray(p_values, dtype=float)
     order = np.argsort(p)[: np.isfinite(p).sum()]
     adjusted = np.full(len(p), np.nan)

@@ -1,5 +1,7 @@
 """Coverage in small seeded simulations. benchmarks/coverage.py runs them at full size."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -131,3 +133,9 @@ def test_unbounded_means_and_fixed_models_get_students_t():
     fixed = paired_difference(*sides, cross_validated=False)
     assert fixed.p == pytest.approx(stats.ttest_rel(*values).pvalue)
     assert paired_difference(*sides).p > fixed.p
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs/intervals.md").read_text(encoding="utf-8")
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out.startswith("1.0 0.8")
