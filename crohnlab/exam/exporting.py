@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -47,6 +48,7 @@ class Export:
     operating_curve: list[OperatingPoint]
     check: ExportCheck
     has_maps: bool
+    takes_batches: bool
     out: Path
 
     def as_stored(self) -> dict[str, object]:
@@ -72,6 +74,8 @@ class Export:
             blocks += cross_validated_blocks(self.card.cross_validated, self.operating_curve)
         if not self.has_maps:
             blocks.append("This network has no grid of features to score, so it gives no maps.")
+        if not self.takes_batches:
+            blocks.append("The file takes one frame a call, which is all that `screen` needs.")
         return blocks
 
 
@@ -121,7 +125,8 @@ def _export(
         onnx.helper.set_model_props(graph, metadata(card, curve, _usual_frames(model, frames)))
     write_bytes(out, graph.SerializeToString())
     has_maps = any(output.name == "activation" for output in graph.graph.output)
-    return Export(card, curve, check, has_maps, out)
+    takes_batches = bool(graph.graph.input[0].type.tensor_type.shape.dim[0].dim_param)
+    return Export(card, curve, check, has_maps, takes_batches, out)
 
 
 def _card(
@@ -165,15 +170,18 @@ def _graph(networks: Sequence[Classifier]) -> onnx.ModelProto:
     size = networks[0].spec.size
     example = torch.zeros(2, size, size, 3, dtype=torch.uint8)
     module = Exportable(networks, example).eval()
+    export = partial(
+        torch.onnx.export,
+        module,
+        input_names=["frames"],
+        output_names=list(module(example)),
+        verbose=False,
+    )
     try:
-        program = torch.onnx.export(
-            module,
-            (example,),
-            input_names=["frames"],
-            output_names=list(module(example)),
-            dynamic_shapes=({0: "batch"},),
-            verbose=False,
-        )
+        try:
+            program = export((example,), dynamic_shapes=({0: "batch"},))
+        except torch.onnx.OnnxExporterError:  # `len(x)` in a network is enough to fix its batch
+            program = export((example[:1],))
     except torch.onnx.OnnxExporterError as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0][:200]
         raise UserError(

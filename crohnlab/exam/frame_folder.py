@@ -99,20 +99,21 @@ class FrameFolder(Source):
         return by_shape
 
     def _refuse_what_is_not_one_exam(self, listing: ImageListing, join_subfolders: bool) -> None:
-        each = f'To screen each as an exam of its own, give "{self.path / "*"}".'
+        each = f'give "{self.path / "*"}" to screen each as an exam of its own'
         if not listing.images:
             listing.require_readable()
             held = f" It holds {_kinds(listing.other_files)}." if listing.other_files else ""
             raise UserError(
                 f"{self.path} has no image that can be read as a frame.{held} Give a video, or a "
-                f"folder of JPEG, PNG, TIFF, BMP or WebP images. If these are videos: {each}"
+                f"folder of JPEG, PNG, TIFF, BMP or WebP images. If it holds videos, {each}."
             )
         folders = list(dict.fromkeys(image.parent for image in listing.images))
         if len(folders) > 1 and not join_subfolders:
             names = listed((folder.relative_to(self.path) for folder in folders), 3)
             raise UserError(
                 f"{self.path} has images in {len(folders):,} folders ({names}), which may be "
-                f"different patients. {each} If they are parts of one exam, add --join-subfolders."
+                f"different patients. If so, {each}. If they are parts of one exam, add "
+                "--join-subfolders."
             )
 
     def _account_for_the_rest(self, listing: ImageListing) -> None:

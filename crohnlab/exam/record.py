@@ -10,7 +10,7 @@ INCOMPLETE_NOTE = "INCOMPLETE: part of this exam could not be read, and it may h
 SYNTHETIC_NOTE = "The model learned from synthetic data: its scores mean nothing for a patient."
 UNLIKE_NOTE = (
     "This exam looks unlike the frames that the model learned from: it lies further from them than "
-    "95% of the training data's own patients or groups do. The camera, the preparation or the "
+    "95% of the training data's own patients or groups do. The camera, the compression or the "
     "patient may differ, and the cross-validated figures may not hold. No frame was left out."
 )
 

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from crohnlab.errors import listed
 from crohnlab.exam.operating import CrossValidated, OperatingPoint, point_for_sensitivity
-from crohnlab.reporting.document import Block, Notes, Rows, Table, count, number, percent
+from crohnlab.reporting.document import Block, Notes, Number, Rows, Table, number, percent
+from crohnlab.stats.estimate import Estimate
 
 SHOWN_SENSITIVITIES = (0.8, 0.9, 0.95, 0.99)
 FRAMES_IN_AN_EXAM = 50_000
@@ -31,9 +32,11 @@ def basis(figures: CrossValidated) -> str:
     )
 
 
-def false_frames(point: OperatingPoint) -> int:
+def false_frames(point: OperatingPoint) -> Number:
     """How many of a whole normal exam's frames would be flagged at this point's specificity."""
-    return round((1 - point.specificity.value) * FRAMES_IN_AN_EXAM)
+    passed = point.specificity
+    flagged = Estimate(1 - passed.value, 1 - passed.high, 1 - passed.low)
+    return number(flagged, ",.0f", FRAMES_IN_AN_EXAM)
 
 
 def cross_validated_blocks(figures: CrossValidated, curve: Sequence[OperatingPoint]) -> list[Block]:
@@ -48,11 +51,11 @@ def cross_validated_blocks(figures: CrossValidated, curve: Sequence[OperatingPoi
             "top class" if point.threshold is None else number(point.threshold, ".3g"),
             percent(point.sensitivity),
             percent(point.specificity),
-            count(false_frames(point)),
+            false_frames(point),
         ]
         for name, point in points.items()
     ]
-    header = ["Choice in `screen`", "Threshold", "Sensitivity, %", "Specificity, %", "False frames"]
+    header = ["Choice", "Threshold", "Sensitivity, %", "Specificity, %", "False frames"]
     note = (
         f"The cross-validated AUROC is {number(figures.auroc)}. False frames are those expected "
         f"among {FRAMES_IN_AN_EXAM:,} normal ones."

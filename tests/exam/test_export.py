@@ -3,6 +3,7 @@ import shutil
 import sys
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -11,9 +12,11 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from crohnlab.exam.exporting import _graph
 from crohnlab.exam.model import ExportedModel
 from crohnlab.exam.tracing import Trace
 from crohnlab.files.images import load_image
+from crohnlab.models.classifier import load_classifier
 
 
 def test_the_export_carries_its_card_and_its_map_is_the_class_activation_map(learned, exported):
@@ -127,3 +130,21 @@ def test_tracing_finds_any_networks_embedding_and_a_map_where_there_is_one(make,
     else:
         assert activation.shape == (3, 5, side, side)
         torch.testing.assert_close(activation.mean(dim=(2, 3)), logits)
+
+
+class FixedBatch(Plain):
+    def forward(self, images):
+        return super().forward(images.reshape(len(images), 3, 64, 64))
+
+
+def test_a_network_that_is_not_timms_is_exported_with_one_pass_and_a_map(learned):
+    network = load_classifier(learned / "run/fold1/model.safetensors")
+    network.backbone = FixedBatch().eval()
+    graph = _graph([network])
+    assert [node.op_type for node in graph.graph.node].count("Conv") == 2
+    frame = load_image(learned / "study/images/00001.jpg", 64)[None].copy()
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    probabilities, _, embedding, activation = session.run(None, {"frames": frame})
+    expected = network(torch.from_numpy(frame)).detach().softmax(dim=1)
+    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+    assert (embedding.shape, activation.shape) == ((1, 12), (1, 5, 15, 15))
