@@ -1,5 +1,6 @@
 """Screening many exams into one folder. Several jobs may share the work."""
 
+import gc
 import logging
 import os
 from collections import Counter
@@ -122,6 +123,7 @@ def screen_cohort(
         log.info("%s: %s.", name, row.state)
         cohort.update([row], overwrite)
         rows.append(row)
+        gc.collect()  # the report's figure is a cycle, which would keep much of the exam alive
     synthetic = screener.model.card.synthetic
     complete = all(row.state == "complete" for row in rows)
     return CohortSummary(complete, rows, synthetic, [cohort.table], _notes(rows, synthetic), method)

@@ -130,7 +130,7 @@ def _rule_sentences(exam: ScreenedExam) -> list[str]:
         f"In cross-validation, on {basis(figures)}, {measured} flagged "
         f"{percent(point.sensitivity)} percent of lesion frames and passed "
         f"{percent(point.specificity)} percent of normal ones.",
-        f"At that rate, it would flag {false_frames(point)} of {FRAMES_IN_AN_EXAM:,} normal frames.",
+        f"At that rate it would flag {false_frames(point)} of {FRAMES_IN_AN_EXAM:,} normal frames.",
         *figures.notes,
     ]
 

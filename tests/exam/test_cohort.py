@@ -25,8 +25,10 @@ def cohort(exported, tmp_path_factory):
     return folder
 
 
-def test_a_cohorts_results_are_those_counted_frame_by_frame(cohort, tmp_path):
-    results = evaluate_exams(cohort / "exams", cohort / "lesions.csv", tmp_path)
+def test_a_cohorts_results_are_those_counted_frame_by_frame(cli, cohort, tmp_path):
+    results = cli(
+        "evaluate", cohort / "exams", "--reference", cohort / "lesions.csv", "--out", tmp_path
+    )
     listed, first_ranks, false, flagged = pd.read_csv(cohort / "lesions.csv"), [], [], 0
     for name, rows in listed.groupby("exam"):
         frames = pd.read_csv(cohort / "exams" / name / "frames.csv").dropna(subset="finding")
