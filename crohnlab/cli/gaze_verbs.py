@@ -3,24 +3,27 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
+from crohnlab import api
 from crohnlab.api.result import Result
-from crohnlab.cli.verbs import Verbs, key_values, refuse_overwriting
-from crohnlab.errors import UserError, check_range, listed
-from crohnlab.gaze.metrics import GAZE_METRICS
-from crohnlab.reporting.document import Notes, Table, count, number, percent
-from crohnlab.runs.run import Run
-
-TRACKERS = ("eyetribe", "eyelink", "dataviewer", "tobii", "gazepoint", "table")
-WANTED_POWER = 0.8
+from crohnlab.cli.verbs import Verbs, add_network_options, add_overwrite, key_values, options_of
+from crohnlab.gaze.choices import COORDINATES, FAST_METRICS, GAZE_METRICS, PLACEMENTS
+from crohnlab.gaze.trackers.registry import TRACKERS
 
 
 def register(verbs: Verbs) -> None:
     gaze = verbs.family("gaze", "Eye-tracking studies: import, score, analyze, masks, power.")
-    _register_import(gaze.add("import", import_files))
+
+    parser = gaze.add("import", import_files)
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
+    _add_out(parser, "STUDY")
+    parser.add_argument("--stimuli", type=Path, metavar="DIR", help="the images that were shown")
+    _add_file_options(parser)
+    _add_screen_options(parser)
+    _add_fixation_options(parser)
 
     parser = gaze.add("score", score)
-    _add_study(parser, maps_required=False)
-    parser.add_argument("--out", type=Path, required=True, metavar="FILE.csv")
+    _add_study_and_maps(parser, maps_required=False)
+    _add_out(parser, "FILE.csv")
     parser.add_argument(
         "--metrics",
         nargs="+",
@@ -30,14 +33,15 @@ def register(verbs: Verbs) -> None:
     )
 
     parser = gaze.add("analyze", analyze)
-    _add_study(parser, maps_required=True)
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    _add_study_and_maps(parser, maps_required=True)
+    _add_out(parser, "DIR")
     parser.add_argument("--method", help="of the primary contrast (default: the first, Gradients)")
     _add_question(parser)
+    add_network_options(parser)
 
     parser = gaze.add("masks", masks)
     parser.add_argument("study", type=Path, metavar="STUDY")
-    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    _add_out(parser, "DIR")
     parser.add_argument("--group", help="only these observers (default: all)")
 
     parser = gaze.add("power", power)
@@ -53,52 +57,49 @@ def register(verbs: Verbs) -> None:
     _add_question(parser)
 
 
+def _add_out(parser: ArgumentParser, metavar: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar)
+    add_overwrite(parser)
+
+
+def _add_file_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("what the files hold").add_argument
+    add("--tracker", choices=list(TRACKERS), help="default: recognised from the file")
+    add("--column", nargs="+", default=[], metavar="FIELD=NAME", help="as in x=GazeX")
+    add("--coordinates", choices=COORDINATES, help="what x and y are, from the top left")
+    add("--observer-from", metavar="PATTERN", help="in the file's path, as in '{observer}_*'")
+    add("--onset", metavar="MESSAGE", help="the message that marks an image's appearance")
+    add("--offset", metavar="MESSAGE", help="the message that marks its removal")
+    add("--ignore", nargs="+", default=[], metavar="NAME", help="columns or messages of no bearing")
+
+
+def _add_screen_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("the screen").add_argument
+    add("--screen", type=_size, metavar="WxH", help="in pixels (default: as the file says)")
+    add("--screen-cm", type=_size, metavar="WxH")
+    add("--distance-cm", type=float, help="from the eyes to the screen")
+    add("--pixels-per-degree", type=float, help="on the screen, instead of the two above")
+    add("--placement", choices=PLACEMENTS, help="default: as the file says, or else centred")
+    add("--shown", type=_size, metavar="WxH", help="the size that stimuli were scaled to")
+
+
+def _add_fixation_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("which fixations count").add_argument
+    add("--keep-first", action="store_true", help="keep the fixation under way at onset")
+    add("--keep-repeats", action="store_true", help="pool all the showings of an image")
+    add("--dispersion", type=float, default=1.5, metavar="DEGREES", help="for raw samples")
+    add("--min-duration", type=float, default=80, metavar="MS", help="for raw samples")
+
+
 def _size(text: str) -> tuple[float, float]:
-    width, height = (float(part) for part in text.lower().replace(",", ".").split("x"))
-    if not (0 < width < 1e5 and 0 < height < 1e5):
-        raise ArgumentTypeError("give a positive WIDTHxHEIGHT")
+    try:
+        width, height = (float(part) for part in text.lower().replace(",", ".").split("x"))
+    except ValueError as error:
+        raise ArgumentTypeError("give WIDTHxHEIGHT, as in 1920x1080") from error
     return width, height
 
 
-def _register_import(parser: ArgumentParser) -> None:
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
-    parser.add_argument("--out", type=Path, required=True, metavar="STUDY")
-    parser.add_argument(
-        "--stimuli", type=Path, metavar="DIR", help="without it, an image is the whole screen"
-    )
-    parser.add_argument("--tracker", choices=TRACKERS, help="default: recognised from the file")
-    parser.add_argument(
-        "--column",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="FIELD=NAME",
-        help="as in x=GazeX",
-    )
-    parser.add_argument("--screen", type=_size, metavar="WxH", help="in pixels")
-    parser.add_argument("--screen-cm", type=_size, metavar="WxH")
-    parser.add_argument("--distance-cm", type=float, help="from the eyes to the screen")
-    parser.add_argument(
-        "--pixels-per-degree", type=float, help="on the screen, instead of the two above"
-    )
-    parser.add_argument("--placement", choices=("centred", "fit", "stretch"), default="centred")
-    parser.add_argument(
-        "--shown", type=_size, metavar="WxH", help="the size that stimuli were scaled to"
-    )
-    parser.add_argument(
-        "--keep-first", action="store_true", help="keep the fixation under way at onset"
-    )
-    parser.add_argument(
-        "--dispersion",
-        type=float,
-        default=1.5,
-        metavar="DEGREES",
-        help="of a fixation, for raw samples",
-    )
-    parser.add_argument("--min-duration", type=float, default=80, metavar="MS", help="likewise")
-
-
-def _add_study(parser: ArgumentParser, maps_required: bool) -> None:
+def _add_study_and_maps(parser: ArgumentParser, maps_required: bool) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY")
     parser.add_argument(
         "--maps",
@@ -122,186 +123,32 @@ def _add_question(parser: ArgumentParser) -> None:
         metavar="CONTRAST",
         help="group, label, interaction or group:LABEL",
     )
-    parser.add_argument("--metric", choices=GAZE_METRICS[:2], default="nss")
+    parser.add_argument("--metric", choices=FAST_METRICS, default="nss")
     parser.add_argument("--experts", metavar="GROUP", help="the group to set against the others")
 
 
 def import_files(arguments: Namespace) -> Result:
     """Turn eye trackers' files into a gaze study."""
-    for name in ("distance_cm", "pixels_per_degree", "dispersion", "min_duration"):
-        check_range(f"--{name.replace('_', '-')}", getattr(arguments, name), 0.01, 5000)
-
-    from crohnlab.gaze.detection import Thresholds
-    from crohnlab.gaze.importer import QUALITY, ImportSettings, import_study
-
-    given = {
-        name: value
-        for name, value in vars(arguments).items()
-        if name in ImportSettings.__annotations__
-    }
-    thresholds = Thresholds(arguments.dispersion, arguments.min_duration)
-    settings = ImportSettings(
-        **given, columns=key_values("--column", arguments.column), thresholds=thresholds
-    )
-    found = import_study(arguments.files, arguments.out, settings)
-    rows = [
-        [row["observer"], *(count(row[name]) for name in QUALITY)] for row in found["observers"]
-    ]
-    header = [name.replace("_", " ").capitalize() for name in ("observer", *QUALITY)]
-    notes = ["Next, fill in groups in observers.csv and labels in images.csv, or add answers.csv."]
-    if found["not_stimuli"]:
-        notes.append(f"Not in {arguments.stimuli}, and left out: {listed(found['not_stimuli'])}.")
-    return Result(
-        found, [Table(f"{found['images']:,} images", header, rows), Notes(notes)], [arguments.out]
-    )
+    options = options_of(arguments)
+    columns = key_values("--column", options.pop("column"))
+    return api.gaze_import(**options, columns=columns)
 
 
 def score(arguments: Namespace) -> Result:
     """Score maps against each observer's gaze on each image."""
-    from crohnlab.files.sheets import write_csv
-    from crohnlab.gaze.account import account_notes
-    from crohnlab.gaze.labels import image_labels, observer_groups
-    from crohnlab.gaze.map_sources import find_maps
-    from crohnlab.gaze.scoring import score_study
-    from crohnlab.gaze.study import read_study
-
-    study = read_study(arguments.study)
-    refuse_overwriting(
-        arguments.out,
-        *(study.folder / f"{name}.csv" for name in ("fixations", "images", "observers", "answers")),
-    )
-    groups = observer_groups(study, arguments.count_own_vote)
-    scores = score_study(
-        study, find_maps(arguments.maps, study), groups, image_labels(study), arguments.metrics
-    )
-    table, account, metrics = scores.table(), scores.account(study), list(scores.of_series)
-    write_csv(arguments.out, table.round(6))
-    means = table.groupby(["source", "group"], sort=False)[metrics].mean().reset_index()
-    rows = [[source, group, *map(number, values)] for source, group, *values in means.to_numpy()]
-    data = {"synthetic": study.synthetic, "means": means.to_dict("records"), **account}
-    heading = f"Means over {len(scores.trials):,} {'synthetic ' * study.synthetic}trials"
-    return Result(
-        data,
-        [Table(heading, ["Source", "Group", *metrics], rows), Notes(account_notes(account))],
-        [arguments.out],
-    )
+    return api.gaze_score(**options_of(arguments))
 
 
 def analyze(arguments: Namespace) -> Result:
     """Does the network look where experts look, and more so as it learns?"""
-    from crohnlab.files.atomic import write_json
-    from crohnlab.files.sheets import write_csv
-    from crohnlab.gaze.analysis import Question, analyse, choose_factors
-    from crohnlab.gaze.map_sources import has_stored_maps
-    from crohnlab.gaze.report import agreement_table, gaze_sections
-    from crohnlab.gaze.study import read_study
-    from crohnlab.reporting.html import write_html
-    from crohnlab.reporting.text import write_tables
-    from crohnlab.tracking.wandb_runs import log_analysis
-
-    study, out = read_study(arguments.study), arguments.out
-    if Run(out).exists():
-        raise UserError(
-            f"--out would replace the report of the run in {out}. Choose another folder."
-        )
-    question = Question(
-        arguments.method,
-        arguments.metric,
-        arguments.primary,
-        arguments.experts,
-        arguments.count_own_vote,
-    )
-    choose_factors(study, question)  # a fault in the study is reported before any map is made
-    sources: list[Path] = []
-    for source in arguments.maps:
-        if Run(source).exists() and study.stimuli and not has_stored_maps(Run(source), study):
-            from crohnlab.saliency.explain import load_explainers, write_explanations
-            from crohnlab.saliency.map_folder import MapFolder
-
-            made = out / "maps" / source.resolve().name
-            made = made.with_name(f"{made.name}-{len(sources) + 1}") if made in sources else made
-            explainers = load_explainers(str(source), None, None, "predicted")
-            write_explanations(str(source), explainers, study.stimuli, MapFolder(made), human=False)
-            source = made
-        sources.append(source)
-    analysis = analyse(study, sources, question)
-    sections = gaze_sections(analysis)
-    write_csv(out / "scores.csv", analysis.scores.table().round(6))
-    write_json(out / "analysis.json", analysis.results)
-    write_tables(
-        out / "tables",
-        [block for section in sections for block in section.blocks if isinstance(block, Table)],
-    )
-    write_html(
-        out / "report.html", f"Gaze analysis{' (synthetic data)' * study.synthetic}", sections
-    )
-    primary = analysis.results["agreement"][analysis.results["primary"]["source"]]
-    means = {metric: mean["value"] for metric, mean in primary.items()}
-    log_analysis(arguments.maps[0], "gaze", [agreement_table(analysis.results)], means)
-    return Result(analysis.results, sections[0].blocks, [out / "report.html"])
+    return api.gaze_analyze(**options_of(arguments))
 
 
 def masks(arguments: Namespace) -> Result:
     """Write a study's gaze as masks to train with."""
-    from crohnlab.gaze.mask_export import write_gaze_masks
-    from crohnlab.gaze.study import read_study
-
-    written = write_gaze_masks(read_study(arguments.study), arguments.group, arguments.out)
-    advice = f"{written:,} masks. Train with data.masks={arguments.out / 'masks'}."
-    return Result({"masks": written, "out": arguments.out}, [advice], [arguments.out])
+    return api.gaze_masks(**options_of(arguments))
 
 
 def power(arguments: Namespace) -> Result:
     """How many observers and images a study needs, from a pilot's scores."""
-    check_range("--simulations", arguments.simulations, 10, 100_000)
-    check_range("--seed", arguments.seed, 0, 2**32 - 1)
-    check_range("--effect", arguments.effect, -1e6, 1e6)
-    for option, sizes, most in (
-        ("--observers", arguments.observers, 500),
-        ("--images", arguments.images, 5000),
-    ):
-        for size in sizes:
-            check_range(option, size, 4, most)
-
-    from crohnlab.gaze.power import read_pilot, simulate_power
-
-    source, pilot, factors, contrast = read_pilot(
-        arguments.pilot, arguments.source, arguments.metric, arguments.primary, arguments.experts
-    )
-    observed = pilot.test(factors.weights(pilot, contrast))["estimate"]
-    effect = observed if arguments.effect is None else arguments.effect
-    found = simulate_power(
-        pilot,
-        factors,
-        contrast,
-        effect,
-        (arguments.observers, arguments.images),
-        arguments.simulations,
-        arguments.seed,
-    )
-    rows = [[count(row["observers"]), count(row["images"]), percent(row["power"])] for row in found]
-    enough = [row for row in found if row["power"]["value"] >= WANTED_POWER]
-    least = min(enough, key=lambda row: (row["observers"], row["images"]), default=None)
-    notes = [
-        f"{least['observers']} observers and {least['images']} images reach "
-        f"{WANTED_POWER:.0%} power with the fewest observers."
-        if least
-        else f"None of these reaches {WANTED_POWER:.0%} power."
-    ]
-    if arguments.effect is None:
-        notes.append(
-            "The effect is the pilot's own, which is often too hopeful. "
-            "Give the smallest that matters with --effect."
-        )
-    heading = (
-        f"Power to detect {effect:.3g} in {arguments.metric.upper()} of {source} "
-        f"({arguments.primary}), at p < 0.05"
-    )
-    data = {
-        "source": source,
-        "effect": effect,
-        "variances": pilot.variances,
-        "power": found,
-        "smallest": least,
-    }
-    return Result(data, [Table(heading, ["Observers", "Images", "Power, %"], rows), Notes(notes)])
+    return api.gaze_power(**options_of(arguments))

@@ -1,39 +1,83 @@
-"""What a gaze study's scores leave out, in words."""
+"""What a gaze study's scores leave out, in counts and in words."""
 
-from typing import Any
+from dataclasses import dataclass
 
-from crohnlab.saliency.methods import METHODS
+import numpy as np
 
-BASELINES = {
-    "centre": "Centre blob",
-    "peers": "Own group's gaze",
-    "other-group": "Other group's gaze",
-}
+from crohnlab.gaze.scores import PEERS, Scores, source_title
 
 
-def title(source: str) -> str:
-    network, _, method = source.rpartition("/")
-    name = METHODS[method].title if method in METHODS else BASELINES.get(source, method)
-    return f"{name} ({network})" if network else name
+@dataclass(frozen=True)
+class MapCounts:
+    """One source's maps over all its folds, and those that have no score."""
+
+    maps: int
+    constant_maps: int
+    images_without_map: int
+    trained_on: int
 
 
-def account_notes(account: dict[str, Any]) -> list[str]:
-    counts = {
-        "trials are missing, or have no fixation inside the image": account["missing_trials"],
-        "points outside their image are dropped": account["points_outside"],
-        "points with no position are dropped": account["points_lost"],
-        "trials have no peers score: nobody else in the observer's group saw the image, as with a "
-        "group of one": account["trials_without_peers"],
-        "images have no label, or a tied vote": account.get("unlabelled_images"),
-    }
-    for source, row in account["sources"].items():
-        counts |= {
-            f"of {row['maps']:,} maps of {title(source)} are constant, and have no score": row[
-                "constant_maps"
-            ],
-            f"images have no map of {title(source)}": row["images_without_map"],
-            f"maps of {title(source)} are left out, as their fold trained on the image": row[
-                "trained_on"
-            ],
-        }
-    return [f"{number:,} {what}." for what, number in counts.items() if number]
+@dataclass(frozen=True)
+class Account:
+    """Everything that is not in the means. `sentences` says what each count is."""
+
+    trials: int
+    missing_trials: int
+    points_outside: int
+    points_lost: int
+    trials_without_peers: int
+    sources: dict[str, MapCounts]
+    unlabelled_images: int
+    notes: list[str]
+
+    def sentences(self) -> list[str]:
+        """A sentence for each count that is not zero, and then the notes."""
+        counts = [
+            (self.missing_trials, "trials are missing, or have no fixation inside the image"),
+            (self.points_outside, "points outside their image are dropped"),
+            (self.points_lost, "points with no position are dropped"),
+            (
+                self.trials_without_peers,
+                "trials have no peers score: nobody else in the observer's group saw the image, "
+                "as with a group of one",
+            ),
+            (self.unlabelled_images, "images have no label, or a tied vote"),
+        ]
+        for source, own in self.sources.items():
+            name = source_title(source)
+            counts += [
+                (
+                    own.constant_maps,
+                    f"of {own.maps:,} maps of {name} are constant, and have no score",
+                ),
+                (own.images_without_map, f"images have no map of {name}"),
+                (
+                    own.trained_on,
+                    f"maps of {name} are left out, as their fold trained on the image",
+                ),
+            ]
+        return [*(f"{number:,} {what}." for number, what in counts if number), *self.notes]
+
+
+def account_for(scores: Scores) -> Account:
+    """Count what the scores leave out."""
+    study, viewed = scores.study, set(scores.trials["image"])
+    sources = {}
+    for source, positions in scores.sources.items():
+        folds = [scores.series[position] for position in positions]
+        sources[source] = MapCounts(
+            *scores.count_maps(positions),
+            images_without_map=len(viewed.difference(*(fold.loaders for fold in folds))),
+            trained_on=sum(fold.trained_on for fold in folds),
+        )
+    about_maps = dict.fromkeys(note for series in scores.series for note in series.notes)
+    return Account(
+        trials=len(scores.trials),
+        missing_trials=len(study.observers) * len(study.images) - len(scores.trials),
+        points_outside=study.outside,
+        points_lost=study.lost,
+        trials_without_peers=int(np.isnan(scores.of(PEERS, "nss")).sum()),
+        sources=sources,
+        unlabelled_images=int((scores.labels == "").sum()),
+        notes=[*study.notes, *about_maps],
+    )

@@ -12,6 +12,8 @@ MAX_GAP_MS = 75  # a longer loss, such as a blink, ends a fixation
 
 @dataclass(frozen=True)
 class Thresholds:
+    """How still the eye must stay, and for how long, for its samples to be a fixation."""
+
     dispersion_degrees: float = 1.5  # width plus height
     min_duration_ms: float = 80
 

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from PIL import Image
 
 from crohnlab.data.classes import Classes
@@ -14,30 +13,85 @@ from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import MAX_PIXELS, checksum, is_hidden, load_image
 from crohnlab.files.parallel import in_parallel
-from crohnlab.files.tables import numbers, read_table
-from crohnlab.gaze.study import NameMatcher, Study
+from crohnlab.gaze.names import NameMatcher
+from crohnlab.gaze.study import STIMULI_FOLDER, Study
+from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.run import Run
-from crohnlab.saliency.map_folder import MEAN, MapFolder
+from crohnlab.saliency.map_folder import MapFolder
 from crohnlab.saliency.map_store import TESTED, Epoch, MapStore
 from crohnlab.saliency.methods import METHODS
 
+MAP_SUFFIXES = (".png", ".npy")  # of two files for one image, the later kind is used
 
-@dataclass
+
+@dataclass(frozen=True)
 class MapSeries:
-    """One network's maps by one method, for one fold and epoch."""
+    """One network's maps by one method, for one fold and epoch.
+
+    Attributes:
+        loaders: By the study's name for an image, a function that gives its map (H, W).
+        blur: Whether the maps are raw and speckled, and are to be blurred like fixations.
+        probabilities: By image, the network's output for each of `classes`, if it is known.
+        rule: When the run that made the maps calls a frame a lesion.
+        trained_on: How many images are left out because this fold learned from them.
+        notes: Sentences about what the maps' folder held and was not used.
+    """
 
     network: str
     method: str
-    loaders: dict[str, Callable[[], np.ndarray]]  # by the study's name for the image
-    blur: bool = False  # raw and speckled: blur it like a fixation map
+    loaders: dict[str, Callable[[], np.ndarray]]
+    blur: bool = False
     fold: int = 0
     epoch: Epoch = TESTED
     classes: Classes | None = None
     probabilities: dict[str, np.ndarray] = field(default_factory=dict)
-    trained_on: int = 0  # images left out because this fold learned from them
+    rule: DecisionRule = field(default_factory=DecisionRule)
+    trained_on: int = 0
+    notes: tuple[str, ...] = ()
+
+
+def find_maps(
+    folders: Sequence[Path], study: Study, epochs_of: str | None = None
+) -> list[MapSeries]:
+    """The maps of the study's images in each folder. A network is named after its folder.
+
+    Args:
+        epochs_of: A method whose maps over the epochs are wanted too, from the first folder. If
+            the run does not have it, its first method stands in.
+    """
+    names = [folder.resolve().name for folder in folders]
+    if len(set(names)) < len(names):
+        names = [str(folder) for folder in folders]
+    all_series: list[MapSeries] = []
+    for folder, name in zip(folders, names, strict=True):
+        if not folder.is_dir():
+            raise UserError(f"{folder} is not a folder. Give a run, or a folder of maps.")
+        if MapFolder(folder).exists():
+            own = list(_explained(MapFolder(folder), name, study))
+        elif Run(folder).exists():
+            own = list(_stored(Run(folder), name, study, None if all_series else epochs_of))
+        else:
+            own = _plain(folder, name, study)
+        if not any(series.loaders for series in own):
+            was_trained = any(series.trained_on for series in own)
+            cause = "trained on every image of" if was_trained else "has no map for any image of"
+            raise UserError(
+                f"{folder} {cause} {study.folder}, such as {listed(study.images.index, 2)}. Name "
+                f"each map like its image (.npy or .png), or make them with `crohnlab explain RUN "
+                f"{study.folder / STIMULI_FOLDER} --out DIR`."
+            )
+        all_series += own
+    return all_series
+
+
+def has_stored_maps(run: Run, study: Study) -> bool:
+    """Whether the run kept maps of all the study's stimuli while it trained."""
+    store = MapStore(run.finished_folds()[0].maps)
+    return store.exists() and _by_checksum(study).keys() <= set(store.index.checksums)
 
 
 def read_map(path: Path) -> np.ndarray:
+    """A map (H, W) of floats, from a `.npy` file or a grey picture."""
     try:
         if path.suffix.lower() == ".npy":
             array = np.load(path, mmap_mode="r", allow_pickle=False).view(np.ndarray).squeeze()
@@ -63,142 +117,114 @@ def _read_picture(path: Path) -> np.ndarray:
         return np.asarray(image) if image.mode.startswith("I") else pixels[..., 0]
 
 
-def find_maps(
-    sources: Sequence[Path], study: Study, epochs_of: str | None = None
-) -> list[MapSeries]:
-    """`epochs_of` is a method whose maps over the epochs are wanted too, from the first source."""
-    names = [source.resolve().name for source in sources]
-    if len(set(names)) < len(names):
-        names = [str(source) for source in sources]
-    found: list[MapSeries] = []
-    for source, name in zip(sources, names, strict=True):
-        if not source.is_dir():
-            raise UserError(f"{source} is not a folder. Give a run, or a folder of maps.")
-        if MapFolder(source).exists():
-            series = list(_explained(MapFolder(source), name, study))
-        elif Run(source).exists():
-            series = list(_stored(Run(source), name, study, None if found else epochs_of))
-        else:
-            series = list(_plain(source, name, study))
-        if not any(one.loaders for one in series):
-            cause = (
-                "trained on every image of"
-                if any(one.trained_on for one in series)
-                else "has no map for any image of"
-            )
-            raise UserError(
-                f"{source} {cause} {study.folder}, such as {listed(study.images.index, 2)}. Name "
-                f"each map like its image (.npy or .png), or make them with `crohnlab explain RUN "
-                f"{study.folder / 'stimuli'} --out DIR`."
-            )
-        found += series
-    return found
-
-
-def _plain(folder: Path, name: str, study: Study) -> Iterator[MapSeries]:
-    """The folder's own maps; or, if it has none, those of each folder in it."""
+def _plain(folder: Path, name: str, study: Study) -> list[MapSeries]:
+    """The folder's own maps, or if it has none, those of each folder in it."""
     match = NameMatcher(study.images.index)
 
-    def loaders(folder: Path) -> dict[str, Callable[[], np.ndarray]]:
-        files = sorted(
-            folder.iterdir(), key=lambda path: path.suffix.lower() == ".npy"
-        )  # arrays win
-        maps = [path for path in files if path.suffix.lower() in (".npy", ".png")]
-        return {image: partial(read_map, path) for path in maps if (image := match(path.name))}
+    def series_in(folder: Path, method: str) -> MapSeries:
+        entries = sorted(path for path in folder.iterdir() if not is_hidden(path.name))
+        files = {
+            image: path
+            for suffix in MAP_SUFFIXES
+            for path in entries
+            if path.suffix.lower() == suffix and (image := match(path.name))
+        }
+        used = set(files.values())
+        unused = [path.name for path in entries if path not in used]
+        notes = (f"Not used as maps, in {folder}: {listed(unused, 3)}.",) if unused else ()
+        loaders = {image: partial(read_map, path) for image, path in files.items()}
+        return MapSeries(name, method, dict(loaders), notes=notes)
 
-    if own := loaders(folder):
-        yield MapSeries(name, name, own)
-        return
-    for child in sorted(folder.iterdir()):
-        if child.is_dir() and not is_hidden(child.name) and (own := loaders(child)):
-            yield MapSeries(name, child.name, own)
+    if (own := series_in(folder, name)).loaders:
+        return [own]
+    children = sorted(path for path in folder.iterdir() if path.is_dir())
+    inner = [series_in(child, child.name) for child in children if not is_hidden(child.name)]
+    notes = tuple(note for series in inner for note in series.notes)
+    return [MapSeries(name, s.method, s.loaders, notes=notes) for s in inner if s.loaders]
+
+
+def _by_checksum(study: Study) -> dict[str, str]:
+    checksums = in_parallel(checksum, list(study.stimuli.values()))
+    return dict(zip(checksums, study.stimuli, strict=True))
 
 
 def _unseen(
-    frames: pd.DataFrame,
-    study: Study,
-    checksums: dict[str, str],
-    splits: pd.DataFrame | None,
-    fold: int,
+    names: Sequence[str | None], checksums: Sequence[str], run: Run | None, fold: int
 ) -> tuple[dict[str, int], int]:
-    """The row of `frames` for each study image that the fold did not train on; and how many it did.
+    """The position of each study image that the fold did not train on, and how many it did.
 
-    Images match by content where the stimuli are at hand, since names like 00001.jpg recur.
+    `names` holds the study's name for each image that has maps, or None if it has none.
     """
-    match = NameMatcher(study.images.index)
-    learned = (
-        set() if splits is None else set(splits["checksum"][~splits["fold"].isin([fold, HOLDOUT])])
-    )
-    names = frames["checksum"].map(checksums) if checksums else frames["image"].map(match)
-    matched, seen = names.notna().to_numpy(), frames["checksum"].isin(learned).to_numpy()
-    return {names.iloc[row]: int(row) for row in np.flatnonzero(matched & ~seen)}, int(
-        (matched & seen).sum()
-    )
+    learned = set(run.splits["checksum"][~run.splits["fold"].isin([fold, HOLDOUT])] if run else ())
+    in_study = {row: name for row, name in enumerate(names) if name is not None}
+    unseen = {row: name for row, name in in_study.items() if checksums[row] not in learned}
+    return {name: row for row, name in unseen.items()}, len(in_study) - len(unseen)
 
 
-def _checksums(study: Study) -> dict[str, str]:
-    return dict(
-        zip(in_parallel(checksum, list(study.stimuli.values())), study.stimuli, strict=True)
-    )
+def _study_names(
+    images: Sequence[str], checksums: Sequence[str], study: Study, by_checksum: dict[str, str]
+) -> list[str | None]:
+    """Images match by content where the stimuli are at hand, since names like 00001.jpg recur."""
+    if by_checksum:
+        return [by_checksum.get(content) for content in checksums]
+    return list(map(NameMatcher(study.images.index), images))
 
 
 def _explained(folder: MapFolder, name: str, study: Study) -> Iterator[MapSeries]:
-    record = folder.read_record()
-    table = read_table(folder.table, ["image", "stem", "checksum", "fold"])
-    run = Run(Path(record["run"] or folder.path))
-    splits = run.splits.copy() if run.exists() else None
-    classes, checksums = Classes(tuple(record["classes"]), record["negative"]), _checksums(study)
-    if not table["checksum"].isin(checksums).any():  # the same pictures, saved again
-        checksums = {}
-    for fold, frames in table[table["fold"] != MEAN].groupby("fold"):
-        rows, trained_on = _unseen(frames, study, checksums, splits, int(str(fold)))
-        scores = np.column_stack([numbers(frames, f"p_{one}") for one in classes.names])
-        for method in record["methods"]:
-            files = {
-                image: folder.array(method, str(fold), frames["stem"].iloc[row])
-                for image, row in rows.items()
-            }
+    record, run, folds = folder.record, folder.run, folder.fold_images()
+    notes = []
+    if record.run and not run:
+        notes.append(
+            f"The run that made {folder.path} is no longer in {record.run}, so any images that it "
+            "trained on could not be left out."
+        )
+    by_checksum = _by_checksum(study)
+    if not any(by_checksum.keys() & fold.checksums for fold in folds):
+        by_checksum = {}  # these are the same pictures, saved again
+    for fold in folds:
+        names = _study_names(fold.images, fold.checksums, study, by_checksum)
+        rows, trained_on = _unseen(names, fold.checksums, run, fold.fold)
+        for method in record.methods:
+            paths = [folder.array(method, fold.fold, stem) for stem in fold.stems]
             yield MapSeries(
                 name,
                 method,
-                {image: partial(read_map, path) for image, path in files.items()},
-                METHODS[method].per_pixel and not record["human_like"],
-                int(str(fold)),
-                TESTED,
-                classes,
-                {image: scores[row] for image, row in rows.items()},
-                trained_on,
+                {image: partial(read_map, paths[row]) for image, row in rows.items()},
+                blur=METHODS[method].per_pixel and not record.human_like,
+                fold=fold.fold,
+                classes=folder.classes,
+                probabilities={image: fold.probabilities[row] for image, row in rows.items()},
+                rule=folder.rule,
+                trained_on=trained_on,
+                notes=tuple(notes),
             )
 
 
-def has_stored_maps(run: Run, study: Study) -> bool:
-    store = MapStore(run.finished_folds()[0].maps)
-    return store.exists() and _checksums(study).keys() <= set(store.index["checksums"])
-
-
 def _stored(run: Run, name: str, study: Study, epochs_of: str | None) -> Iterator[MapSeries]:
-    splits, checksums = run.splits.copy(), _checksums(study)
+    by_checksum = _by_checksum(study)
     for fold in run.finished_folds():
         if not (store := MapStore(fold.maps)).exists():
             continue
         index = store.index
-        frames = pd.DataFrame({"image": index["images"], "checksum": index["checksums"]})
-        rows, trained_on = _unseen(frames, study, checksums, splits, fold.number)
-        wanted: dict[Epoch, list[str]] = {TESTED: index["methods"]}
+        names = _study_names(index.images, index.checksums, study, by_checksum)
+        rows, trained_on = _unseen(names, index.checksums, run, fold.number)
+        wanted: dict[Epoch, list[str]] = {TESTED: index.methods}
         if epochs_of is not None:
-            method = epochs_of if epochs_of in index["methods"] else index["methods"][0]
+            method = epochs_of if epochs_of in index.methods else index.methods[0]
             wanted |= {epoch: [method] for epoch in store.epochs()}
         for epoch, methods in wanted.items():
             snapshot = store.read(epoch, methods)
+            probabilities = {image: snapshot.probabilities[row] for image, row in rows.items()}
             for method, maps in snapshot.maps.items():
                 yield MapSeries(
                     name,
                     method,
                     {image: partial(maps[row].astype, np.float32) for image, row in rows.items()},
-                    METHODS[method].per_pixel,
-                    fold.number,
-                    epoch,
-                    Classes(tuple(index["classes"]), index["negative"]),
-                    {image: snapshot.probabilities[row] for image, row in rows.items()},
-                    trained_on,
+                    blur=METHODS[method].per_pixel,
+                    fold=fold.number,
+                    epoch=epoch,
+                    classes=store.classes,
+                    probabilities=probabilities,
+                    rule=run.rule,
+                    trained_on=trained_on,
                 )

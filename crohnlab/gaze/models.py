@@ -1,6 +1,7 @@
 """The mixed models of a score by group and label."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -8,12 +9,37 @@ import pandas as pd
 
 from crohnlab.data.classes import LESION
 from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.mixed.model import MixedModel, Test, fit_mixed
 
 MOST_LABELS = 10
 CROSSED = "(1|observer) + (1|image)"
 GROUP, LABEL, INTERACTION = "group", "label", "interaction"
-UNDEFINED: Test = dict.fromkeys(("estimate", "se", "df", "t", "p", "low", "high"), np.nan)
+
+
+@dataclass(frozen=True)
+class MeanScore(Estimate):
+    """A mean over `n` trials, with a 95% interval over both observers and images."""
+
+    n: int = 0
+
+
+@dataclass(frozen=True)
+class Contrast(Test):
+    """A difference between groups or labels, tested under the strict model.
+
+    Attributes:
+        p_thesis: The p-value under the thesis's simpler model.
+        singular: Whether one of the strict model's variances is estimated at zero.
+        p_holm: The p-value after Holm's correction. The primary contrast has none.
+    """
+
+    p_thesis: float = math.nan
+    singular: bool = False
+    p_holm: float | None = None
+
+    def as_stored(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -25,12 +51,14 @@ class Factors:
 
     @staticmethod
     def of(groups: tuple[str, str], labels: pd.Series) -> "Factors":
+        """The two groups, and the levels that occur in `labels`."""
         levels = sorted(set(labels) - {""}, key=lambda name: (name != LESION, name))
         if len(levels) > MOST_LABELS:
             raise UserError(f"The images have over {MOST_LABELS} labels. Merge them in images.csv.")
         return Factors(groups, tuple(levels))
 
     def require(self, contrast: str) -> None:
+        """Refuse a contrast that these levels do not have."""
         if contrast not in self.contrasts():
             hint = suggestion(contrast, self.contrasts())
             raise UserError(f"--primary: this study has no contrast '{contrast}'. {hint}")
@@ -42,27 +70,34 @@ class Factors:
         return table[table["label"] == label], Factors(self.groups, (label,))
 
     def formula(self, strict: bool = True) -> str:
-        """The strict model lets observers differ in their response to the label, and images in
-        their effect on each group. Without that, those differences pass for evidence."""
+        """The strict model's formula, or else the thesis's.
+
+        The strict model lets observers differ in their response to the label, and images in
+        their effect on each group. Without that, those differences pass for evidence.
+        """
         if len(self.labels) < 2:
-            return f"score ~ group + {CROSSED}" + " + (1|image:group)" * strict
-        return (
-            f"score ~ group * label + {CROSSED}"
-            + " + (1|observer:label) + (1|image:group)" * strict
-        )
+            fixed, strict_terms = "group", "(1|image:group)"
+        else:
+            fixed, strict_terms = "group * label", "(1|observer:label) + (1|image:group)"
+        formula = f"score ~ {fixed} + {CROSSED}"
+        return f"{formula} + {strict_terms}" if strict else formula
 
     def contrasts(self) -> dict[str, str]:
         """Each contrast's name, and its meaning in words."""
-        between = f"{self.groups[0]} less {self.groups[1]}"
-        found = {GROUP: between}
+        between = " minus ".join(f"({name})" if " + " in name else name for name in self.groups)
+        images = {label: f"{label} images" for label in self.labels}
+        words = {GROUP: between}
         if len(self.labels) == 2:
-            found[LABEL] = f"{self.labels[0]} less {self.labels[1]} images"
-            found[INTERACTION] = f"({between}) on {self.labels[0]} less on {self.labels[1]} images"
+            first, second = images.values()
+            words[LABEL] = f"{first} minus {second}"
+            words[INTERACTION] = f"the groups' gap on {first} minus their gap on {second}"
         if len(self.labels) > 1:
-            found |= {f"{GROUP}:{label}": f"{between}, on {label} images" for label in self.labels}
-        return found
+            words |= {f"{GROUP}:{label}": f"{between}, on {images[label]}" for label in images}
+        return words
 
     def weights(self, model: MixedModel, contrast: str) -> np.ndarray:
+        """The weights of the model's coefficients whose sum is the contrast."""
+
         def between_groups(**at: str) -> np.ndarray:
             first, second = (model.design.mean_row({"group": group, **at}) for group in self.groups)
             return first - second
@@ -75,7 +110,10 @@ class Factors:
 
 
 def two_groups(groups: pd.Series, experts: str | None) -> tuple[pd.Series, tuple[str, str]]:
-    """The group of interest against all the others. `groups` is by observer."""
+    """Set the group of interest against all the others together.
+
+    `groups` is by observer. Gives each observer's new group, and the two groups' names.
+    """
     names = sorted(set(groups))
     if len(names) < 2:
         raise UserError(
@@ -100,46 +138,49 @@ def two_groups(groups: pd.Series, experts: str | None) -> tuple[pd.Series, tuple
 
 
 def try_fit(formula: str, table: pd.DataFrame) -> MixedModel | None:
-    """None where the rows cannot support the model, as when a method's maps are all constant."""
+    """The fitted model, or None where the rows cannot support it, as with only constant maps."""
     try:
-        return fit_mixed(formula, table)
+        return fit_mixed(formula, table, family="gaussian")
     except UserError:
         return None
 
 
-def mean_score(trials: pd.DataFrame, scores: np.ndarray) -> dict[str, float]:
-    """The plain mean, with an interval over both observers and images."""
+def mean_score(trials: pd.DataFrame, scores: np.ndarray) -> MeanScore:
+    """The plain mean of a score for each trial, with an interval over observers and images."""
     defined = scores[np.isfinite(scores)]
     value = defined.mean() if len(defined) else np.nan
     model = try_fit(f"score ~ 1 + {CROSSED}", trials.assign(score=scores))
-    test = model.mean({}) if model else UNDEFINED
-    margin = test["high"] - test["estimate"]
-    return {"value": value, "low": value - margin, "high": value + margin, "n": len(defined)}
+    test = model.mean({}) if model else Test()
+    margin = test.high - test.estimate
+    return MeanScore(value, value - margin, value + margin, len(defined))
 
 
 def one_contrast(
     trials: pd.DataFrame, scores: np.ndarray, factors: Factors, contrast: str = GROUP
 ) -> Test:
-    """Under the strict model."""
+    """Test one contrast of a score for each trial, under the strict model."""
     table, factors = factors.narrowed(trials.assign(score=scores), contrast)
     return _test(try_fit(factors.formula(), table), factors, contrast)
 
 
 def _test(model: MixedModel | None, factors: Factors, contrast: str) -> Test:
-    return model.test(factors.weights(model, contrast)) if model else dict(UNDEFINED)
+    return model.test(factors.weights(model, contrast)) if model else Test()
 
 
-def compare_groups(trials: pd.DataFrame, scores: np.ndarray, factors: Factors) -> dict[str, Any]:
+def compare_groups(
+    trials: pd.DataFrame, scores: np.ndarray, factors: Factors
+) -> dict[str, Contrast]:
     """Every contrast under the strict model, with the thesis's p-value beside it."""
     table = trials.assign(score=scores)
-    found, models = {}, {}
+    contrasts, models = {}, {}
     for contrast in factors.contrasts():
         rows, own = factors.narrowed(table, contrast)
         if own not in models:
             models[own] = [try_fit(own.formula(strict), rows) for strict in (True, False)]
         strict, thesis = models[own]
-        found[contrast] = _test(strict, own, contrast) | {
-            "p_thesis": _test(thesis, own, contrast)["p"],
-            "singular": bool(strict and strict.singular),
-        }
-    return found
+        contrasts[contrast] = Contrast(
+            **asdict(_test(strict, own, contrast)),
+            p_thesis=_test(thesis, own, contrast).p,
+            singular=bool(strict and strict.singular),
+        )
+    return contrasts

@@ -1,99 +1,30 @@
-"""Every map against every observer, with the centre and the other observers beside them."""
+"""Scores every map against every observer, with the centre and the other observers beside them."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
 
+from crohnlab.gaze.choices import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
 from crohnlab.gaze.dense_metrics import DenseScorer
 from crohnlab.gaze.map_sources import MapSeries
-from crohnlab.gaze.metrics import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
+from crohnlab.gaze.scores import CENTRE, OTHER_GROUP, PEERS, Scores
 from crohnlab.gaze.study import Study
-from crohnlab.gaze.viewing import Viewing
+from crohnlab.gaze.viewing import Shape, Viewing
 from crohnlab.progress import progress
-from crohnlab.saliency.map_store import TESTED
-from crohnlab.stats.jackknife import ratio
 from crohnlab.stats.maps import centre_blob
 
-CENTRE, PEERS, OTHER_GROUP = "centre", "peers", "other-group"
 PIXELS_PER_CHUNK = 8_000_000
-
-
-@dataclass
-class Scores:
-    trials: pd.DataFrame  # observer, image, group, label and the measures of gaze alone
-    series: list[MapSeries]
-    of_series: dict[str, np.ndarray]  # by metric: (series, trials); NaN: no map, or a constant one
-    of_baselines: dict[str, dict[str, np.ndarray]]  # by baseline and metric: (trials,)
-
-    def sources(self) -> dict[str, list[int]]:
-        """Each method of each network, with the positions of its folds' tested maps."""
-        several = len({one.network for one in self.series}) > 1
-        found = defaultdict(list)
-        for position, one in enumerate(self.series):
-            if one.epoch == TESTED:
-                named = (several and one.network != one.method) or one.method in self.of_baselines
-                found[f"{one.network}/{one.method}" if named else one.method].append(position)
-        return found
-
-    def of(self, source: str, metric: str) -> np.ndarray:
-        """Scores are averaged over the folds, and maps never are."""
-        if source in self.of_baselines:
-            return self.of_baselines[source][metric]
-        return mean_of_defined(self.of_series[metric][self.sources()[source]])
-
-    def table(self) -> pd.DataFrame:
-        keys, rest = (
-            self.trials[["observer", "image"]],
-            self.trials.drop(columns=["observer", "image"]),
-        )
-        parts = [
-            keys.assign(
-                source=source, **{metric: self.of(source, metric) for metric in self.of_series}
-            ).join(rest)
-            for source in (*self.of_baselines, *self.sources())
-        ]
-        return pd.concat(parts, ignore_index=True)
-
-    def account(self, study: Study) -> dict[str, Any]:
-        """Everything that is not in the means."""
-        seen = set(self.trials["image"])
-        first_trial = ~self.trials["image"].duplicated().to_numpy()
-        maps = {}
-        for source, positions in self.sources().items():
-            folds = [self.series[position] for position in positions]
-            given = sum(len(seen & one.loaders.keys()) for one in folds)
-            scored = np.isfinite(self.of_series["nss"][positions][:, first_trial]).sum()
-            maps[source] = {
-                "maps": given,
-                "constant_maps": int(given - scored),
-                "images_without_map": len(seen.difference(*(one.loaders for one in folds))),
-                "trained_on": sum(one.trained_on for one in folds),
-            }
-        return {
-            "trials": len(self.trials),
-            "missing_trials": len(study.observers) * len(study.images) - len(self.trials),
-            "points_outside": study.outside,
-            "points_lost": study.lost,
-            "trials_without_peers": int(np.isnan(self.of_baselines[PEERS]["nss"]).sum()),
-            "sources": maps,
-        }
-
-
-def mean_of_defined(values: np.ndarray) -> np.ndarray:
-    """Over the first axis."""
-    return ratio(np.nansum(values, axis=0, dtype=float), np.isfinite(values).sum(axis=0))
 
 
 def viewings(
     study: Study, images: Sequence[str] | None = None
 ) -> Iterator[tuple[str, pd.Index, Viewing]]:
-    """Each image that anyone looked at, with its observers in the order of its `Viewing`."""
+    """Each image that anyone looked at: its name, its observers in order, and their gaze."""
     fixations = study.fixations
     if images is not None:
         fixations = fixations[fixations["image"].isin(images)]
@@ -101,11 +32,8 @@ def viewings(
         owner, observers = pd.factorize(rows["observer"], sort=True)
         about = study.images.loc[image]
         shape = (int(about["height"]), int(about["width"]))
-        yield (
-            str(image),
-            observers,
-            Viewing(owner, rows[["x", "y"]].to_numpy(), shape, about["sigma"], study.padding),
-        )
+        viewing = Viewing(owner, rows[["x", "y"]].to_numpy(), shape, about["sigma"], study.padding)
+        yield str(image), observers, viewing
 
 
 def score_study(
@@ -115,117 +43,119 @@ def score_study(
     labels: pd.Series,
     metrics: Sequence[str] = GAZE_METRICS,
 ) -> Scores:
-    dense = [metric for metric in DENSE_METRICS if metric in metrics]
+    """Score the maps and the baselines on every trial. NSS and CC are always among the metrics.
+
+    Args:
+        groups: Each observer's group, by name, which decides who their peers are.
+        labels: Each image's label, by name.
+    """
     trials = _gaze_measures(study)
     trials.insert(2, "group", groups[trials["observer"]].to_numpy())
     trials.insert(3, "label", labels[trials["image"]].to_numpy())
-    baselines = [CENTRE, PEERS, *[OTHER_GROUP] * (groups.nunique() > 1)]
+    baselines = [CENTRE, PEERS, OTHER_GROUP] if groups.nunique() > 1 else [CENTRE, PEERS]
+    row_of = {name: len(series) + position for position, name in enumerate(baselines)}
+    dense = [metric for metric in DENSE_METRICS if metric in metrics]
     shape = (len(series) + len(baselines), len(trials))
-    values = {metric: np.full(shape, np.nan, np.float32) for metric in (*FAST_METRICS, *dense)}
-    sizes = study.images.loc[study.fixations["image"], ["width", "height"]].to_numpy()
-    shares, shown = (
-        study.fixations[["x", "y"]].to_numpy() / sizes,
-        pd.factorize(study.fixations["image"], sort=True)[0],
-    )
-    start = 0
-    for number, (image, observers, viewing) in enumerate(
-        progress(viewings(study), "Scoring", shown.max() + 1)
-    ):
-        here = {
-            metric: table[:, start : start + len(observers)] for metric, table in values.items()
-        }
-        start += len(observers)
-        scorer = DenseScorer(viewing, shares[shown != number], dense) if dense else None
-        centre = MapSeries(CENTRE, CENTRE, {image: partial(centre_blob, viewing.shape)})
+    tables = {metric: np.full(shape, np.nan, np.float32) for metric in (*FAST_METRICS, *dense)}
+
+    for image, observers, scorer in _image_scorers(study, dense, tables):
+        centre = MapSeries(CENTRE, CENTRE, {image: partial(centre_blob, scorer.viewing.shape)})
         for rows, maps, blur in _chunks([*series, centre], image):
-            _score_maps(viewing, scorer, rows, maps, blur, here)
-        same_group = groups[observers].to_numpy()[:, None] == groups[observers].to_numpy()
-        mixtures = (same_group & ~np.eye(len(observers), dtype=bool), ~same_group)
-        for row, weights in zip(range(len(series) + 1, shape[0]), mixtures, strict=False):
-            _score_mixtures(
-                viewing, scorer, weights.astype(np.float32), {m: t[row] for m, t in here.items()}
-            )
+            scorer.score_maps(rows, maps, blur)
+        own_groups = groups[observers].to_numpy()
+        same_group = own_groups[:, None] == own_groups
+        scorer.score_others(row_of[PEERS], same_group & ~np.eye(len(observers), dtype=bool))
+        if OTHER_GROUP in row_of:
+            scorer.score_others(row_of[OTHER_GROUP], ~same_group)
+
+    of_series = {metric: table[: len(series)] for metric, table in tables.items()}
     of_baselines = {
-        name: {metric: table[len(series) + at].astype(float) for metric, table in values.items()}
-        for at, name in enumerate(baselines)
+        name: {metric: table[row].astype(float) for metric, table in tables.items()}
+        for name, row in row_of.items()
     }
-    return Scores(
-        trials, series, {m: table[: len(series)] for m, table in values.items()}, of_baselines
-    )
+    return Scores(study, groups, labels, trials, series, of_series, of_baselines)
+
+
+@dataclass(frozen=True)
+class _ImageScorer:
+    """Fills in one image's trials. `tables` holds, by metric, a view (rows, observers) of them."""
+
+    viewing: Viewing
+    dense: DenseScorer | None
+    tables: dict[str, np.ndarray]
+
+    def score_maps(self, rows: list[int], maps: list[np.ndarray], blur: bool) -> None:
+        """Score maps of one shape against every observer."""
+        for metric, scores in self.viewing.score_maps(maps, blur).items():
+            self.tables[metric][rows] = scores
+        if self.dense is None:
+            return
+        enlarge = self.viewing.enlargement(maps[0].shape, blur)
+        everyone = range(len(self.viewing.spans))
+        for row, saliency in zip(rows, maps, strict=True):
+            if np.isfinite(self.tables["nss"][row]).any():  # a blur would hide that it is constant
+                full_size = enlarge(saliency.astype(np.float32))
+                for metric, values in self.dense.score(full_size, everyone).items():
+                    self.tables[metric][row] = values
+
+    def score_others(self, row: int, others: np.ndarray) -> None:
+        """Score each observer against the summed gaze of those that their row of `others` marks."""
+        weights = others.astype(np.float32)
+        for metric, scores in self.viewing.score_mixtures(weights).items():
+            self.tables[metric][row] = scores
+        if self.dense is None:
+            return
+        distinct, used_by = np.unique(weights, axis=0, return_inverse=True)
+        for number, mixture in enumerate(distinct @ self.dense.heat):
+            observers = np.flatnonzero(used_by == number).tolist()
+            heat = mixture.reshape(self.viewing.shape)
+            for metric, values in self.dense.score(heat, observers).items():
+                self.tables[metric][row, observers] = values
+
+
+def _image_scorers(
+    study: Study, dense: Sequence[str], tables: dict[str, np.ndarray]
+) -> Iterator[tuple[str, pd.Index, _ImageScorer]]:
+    """The trials are in the order of their images, so each image has a run of the columns."""
+    shares = study.fixations[["x", "y"]].to_numpy() / study.fixated_sizes()
+    image_of_fixation, images = pd.factorize(study.fixations["image"], sort=True)
+    first_trial = 0
+    for number, (image, observers, viewing) in enumerate(
+        progress(viewings(study), "Scoring", len(images))
+    ):
+        own = slice(first_trial, first_trial + len(observers))
+        first_trial = own.stop
+        scorer = DenseScorer(viewing, shares[image_of_fixation != number], dense) if dense else None
+        views = {metric: table[:, own] for metric, table in tables.items()}
+        yield image, observers, _ImageScorer(viewing, scorer, views)
 
 
 def _chunks(
-    series: list[MapSeries], image: str
+    all_series: list[MapSeries], image: str
 ) -> Iterator[tuple[list[int], list[np.ndarray], bool]]:
-    """Maps that can be scored together, a few at a time."""
-    waiting: dict[tuple[Any, bool], dict[int, np.ndarray]] = defaultdict(dict)
-    for row, one in enumerate(series):
-        if image in one.loaders:
-            saliency = one.loaders[image]()
-            chunk = waiting[saliency.shape, one.blur]
+    """An image's maps in batches that share a shape and a blur, each with its series' positions."""
+    waiting: dict[tuple[Shape, bool], dict[int, np.ndarray]] = defaultdict(dict)
+    for row, series in enumerate(all_series):
+        if image in series.loaders:
+            saliency = series.loaders[image]()
+            chunk = waiting[saliency.shape, series.blur]
             chunk[row] = saliency
             if len(chunk) * saliency.size >= PIXELS_PER_CHUNK:
-                yield list(chunk), list(chunk.values()), one.blur
+                yield list(chunk), list(chunk.values()), series.blur
                 chunk.clear()
-    yield from (
-        (list(chunk), list(chunk.values()), blur) for (_, blur), chunk in waiting.items() if chunk
-    )
-
-
-def _score_maps(
-    viewing: Viewing,
-    scorer: DenseScorer | None,
-    rows: list[int],
-    maps: list[np.ndarray],
-    blur: bool,
-    out: dict[str, np.ndarray],
-) -> None:
-    for metric, scores in viewing.score_maps(maps, blur).items():
-        out[metric][rows] = scores
-    if scorer is None:
-        return
-    enlarge = viewing.enlargement(maps[0].shape, blur)
-    for row, saliency in zip(rows, maps, strict=True):
-        if np.isfinite(out["nss"][row]).any():
-            for metric, found in scorer.score(
-                enlarge(saliency.astype(np.float32)), range(len(viewing.spans))
-            ).items():
-                out[metric][row] = found
-
-
-def _score_mixtures(
-    viewing: Viewing, scorer: DenseScorer | None, weights: np.ndarray, out: dict[str, np.ndarray]
-) -> None:
-    for metric, scores in viewing.score_mixtures(weights).items():
-        out[metric][:] = scores
-    if scorer is None:
-        return
-    distinct, used_by = np.unique(weights, axis=0, return_inverse=True)
-    for number, mixture in enumerate(distinct @ scorer.heat):
-        observers = np.flatnonzero(used_by == number).tolist()
-        for metric, found in scorer.score(mixture.reshape(viewing.shape), observers).items():
-            out[metric][observers] = found
+    for (_, blur), chunk in waiting.items():
+        if chunk:
+            yield list(chunk), list(chunk.values()), blur
 
 
 def _gaze_measures(study: Study) -> pd.DataFrame:
     """A row for each trial. Dispersion is the mean distance between two of its fixations."""
-    fixations = study.fixations
-    points = fixations[["x", "y"]].to_numpy()
-    from_centre = np.hypot(
-        *(points - study.images.loc[fixations["image"], ["width", "height"]].to_numpy() / 2).T
-    )
-    rows = [
-        (
-            observer,
-            image,
-            len(at),
-            from_centre[at].mean(),
-            pdist(points[at]).mean() if len(at) > 1 else np.nan,
-        )
-        for (image, observer), at in sorted(
-            fixations.groupby(["image", "observer"]).indices.items()
-        )
-    ]
-    return pd.DataFrame(
-        rows, columns=["observer", "image", "fixations", "centre_distance_px", "dispersion_px"]
-    )
+    points = study.fixations[["x", "y"]].to_numpy()
+    from_centre = np.hypot(*(points - study.fixated_sizes() / 2).T)
+    rows = []
+    by_trial = study.fixations.groupby(["image", "observer"]).indices
+    for (image, observer), own in sorted(by_trial.items()):
+        dispersion = pdist(points[own]).mean() if len(own) > 1 else np.nan
+        rows.append((observer, image, len(own), from_centre[own].mean(), dispersion))
+    columns = ["observer", "image", "fixations", "centre_distance_px", "dispersion_px"]
+    return pd.DataFrame(rows, columns=columns)

@@ -30,13 +30,13 @@ class Enlargement:
         return saliency if self.is_identity else self.rows @ saliency @ self.columns.T
 
     def sums(self, maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the enlarged maps' values, and of their squares."""
+        """For each of the maps (N, h, w), the sums of its enlarged values and of their squares."""
         totals = (maps @ self.columns.sum(axis=0)) @ self.rows.sum(axis=0)
         weighted = maps if self.is_identity else self._grams[0] @ maps @ self._grams[1]
         return totals.astype(float), np.vecdot(maps, weighted).sum(axis=1, dtype=float)
 
     def at(self, maps: np.ndarray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-        """(maps, points): the enlarged maps' values at these pixels."""
+        """The enlarged maps' values at these pixels, as (maps, points)."""
         if self.is_identity:
             return maps[:, y, x]
         return np.vecdot(self.rows[y] @ maps, self.columns[x])
@@ -44,6 +44,7 @@ class Enlargement:
 
 @lru_cache(maxsize=16)
 def enlargement(source: Shape, target: Shape, sigma: float, padding: str) -> Enlargement:
+    """Resizes bilinearly from `source` to `target`, then blurs by `sigma` pixels."""
     rows, columns = (
         axis_operator(*sizes, sigma, padding) for sizes in zip(source, target, strict=True)
     )
@@ -51,7 +52,19 @@ def enlargement(source: Shape, target: Shape, sigma: float, padding: str) -> Enl
 
 
 class Viewing:
-    """`owner` numbers each point's observer from 0. A pixel fixated twice by one counts once."""
+    """Everyone's fixations on one image. A pixel that an observer fixated twice counts once.
+
+    Args:
+        owner: For each fixation, its observer's number, from 0 and without gaps.
+        points: The fixations (K, 2) as x and y, all inside the image.
+        shape: The image's height and width.
+        sigma: The blur that turns fixations into a heat map, in pixels.
+        padding: How the blur treats the image's edge, in SciPy's word.
+
+    Attributes:
+        spans: For each observer, the slice of `x` and `y` that holds their fixations.
+        products: The inner product of each two observers' heat maps.
+    """
 
     def __init__(
         self, owner: np.ndarray, points: np.ndarray, shape: Shape, sigma: float, padding: str
@@ -74,7 +87,10 @@ class Viewing:
         self._projections: dict[tuple[Shape, float], np.ndarray] = {}
 
     def heat_maps(self, through: Enlargement | None = None) -> np.ndarray:
-        """(observers, H, W); or carried back to a map's own grid."""
+        """Each observer's heat map (observers, H, W), which sums to 1.
+
+        With `through`, the heat maps are carried back to the grid that it enlarges from.
+        """
         down, across = self.down, self.across
         if through and not through.is_identity:
             down, across = down @ through.rows, across @ through.columns
@@ -84,17 +100,18 @@ class Viewing:
         return maps
 
     def enlargement(self, source: Shape, blur: bool) -> Enlargement:
-        return enlargement(source, self.shape, self.sigma * blur, self.padding)
+        """From a map of the shape `source` to the image, with the fixations' blur if `blur`."""
+        return enlargement(source, self.shape, self.sigma if blur else 0.0, self.padding)
 
     def score_maps(self, maps: list[np.ndarray], blur: bool) -> dict[str, np.ndarray]:
-        """NSS and CC (maps, observers) of maps of one shape. NaN for a constant map."""
+        """NSS and CC, each as (maps, observers), of maps of one shape. A constant map gets NaN."""
         source = maps[0].shape
         enlarge = self.enlargement(source, blur)
         stack, blank = np.empty((len(maps), *source), np.float32), []
-        for one, row in zip(maps, stack, strict=True):
-            blank.append(is_blank(one))
+        for saliency, row in zip(maps, stack, strict=True):
+            blank.append(is_blank(saliency))
             # Centred, so that float32 keeps the variance. A blur with zero padding would notice.
-            np.subtract(one, 0.0 if blur else one.mean(), out=row, casting="unsafe")
+            np.subtract(saliency, 0.0 if blur else saliency.mean(), out=row, casting="unsafe")
         if (source, blur) not in self._projections:
             self._projections[source, blur] = self.heat_maps(enlarge).reshape(len(self.spans), -1)
         products = stack.reshape(len(stack), -1) @ self._projections[source, blur].T

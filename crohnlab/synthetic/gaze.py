@@ -21,17 +21,22 @@ ABSTAINS, MISSING_TRIALS = 0.04, 0.02
 
 
 @dataclass(frozen=True)
-class Kind:
+class Habits:
+    """How the observers of one group look and answer."""
+
     on_lesion: float  # the share of fixations drawn to a lesion
     accuracy: float
     roaming: float  # how far the others stray from the centre, as a share of the side
 
 
-GROUPS = {"expert": Kind(0.6, 0.92, 0.19), "novice": Kind(0.3, 0.68, 0.19)}
+GROUPS = {"expert": Habits(0.6, 0.92, 0.19), "novice": Habits(0.3, 0.68, 0.19)}
 
 
 def simulate_gaze(folder: Path, images: int, observers: int, size: int, seed: int) -> None:
-    """The stimuli are new frames, half of them with a lesion. `observers` is for each group."""
+    """Write a gaze study on new frames of `size` pixels, half of which have a lesion.
+
+    `observers` is the number in each group.
+    """
     rng = np.random.default_rng([seed, 2])
     people = [
         (f"simulated-{group}{number + 1:02d}", group, rng.normal(0, 0.4))
@@ -47,44 +52,42 @@ def simulate_gaze(folder: Path, images: int, observers: int, size: int, seed: in
         labels.append((image, label))
         conspicuity = rng.normal(0, 0.5)
         for observer, group, keenness in people:
-            kind = GROUPS[group]
-            points = rng.normal(0.5, kind.roaming, (FIXATIONS, 2)) * size
-            if mask.any():
-                drawn = rng.random(FIXATIONS) < special.expit(
-                    special.logit(kind.on_lesion) + keenness + conspicuity
-                )
-                points[drawn] = (
-                    np.argwhere(mask).mean(axis=0)[::-1]
-                    + 0.5
-                    + rng.normal(0, 0.03 * size, (drawn.sum(), 2))
-                )
+            habits = GROUPS[group]
+            pull = special.expit(special.logit(habits.on_lesion) + keenness + conspicuity)
+            points = _look(rng, mask, habits.roaming, pull)
             if rng.random() > MISSING_TRIALS:
                 durations = rng.gamma(6, 50, FIXATIONS).round()
-                fixations += [
-                    (observer, image, *point.round(1), ms)
-                    for point, ms in zip(points, durations, strict=True)
-                ]
-            says_lesion = mask.any() == (rng.random() < kind.accuracy)
-            answers.append(
-                (
-                    observer,
-                    image,
-                    "" if rng.random() < ABSTAINS else LESION if says_lesion else NORMAL,
-                )
-            )
-    write_csv(
-        folder / "fixations.csv",
-        pd.DataFrame(fixations, columns=["observer", "image", "x", "y", "duration_ms"]),
-    )
-    write_csv(folder / "answers.csv", pd.DataFrame(answers, columns=["observer", "image", "label"]))
-    write_csv(folder / "images.csv", pd.DataFrame(labels, columns=["image", "label"]))
-    write_csv(
-        folder / "observers.csv",
-        pd.DataFrame([person[:2] for person in people], columns=["observer", "group"]),
-    )
-    settings = {
-        "format": FORMAT_VERSION,
-        "synthetic": True,
-        "pixels_per_degree": round(THESIS_SIGMA * size, 2),
+                rows = np.column_stack([points.round(1), durations])
+                fixations += [(observer, image, *row) for row in rows]
+            answers.append((observer, image, _answer(rng, bool(mask.any()), habits.accuracy)))
+    tables = {
+        "fixations": pd.DataFrame(
+            fixations, columns=["observer", "image", "x", "y", "duration_ms"]
+        ),
+        "answers": pd.DataFrame(answers, columns=["observer", "image", "label"]),
+        "images": pd.DataFrame(labels, columns=["image", "label"]),
+        "observers": pd.DataFrame([person[:2] for person in people], columns=["observer", "group"]),
     }
+    for name, table in tables.items():
+        write_csv(folder / f"{name}.csv", table)
+    degree = round(THESIS_SIGMA * size, 2)
+    settings = {"format": FORMAT_VERSION, "synthetic": True, "pixels_per_degree": degree}
     write_text(folder / "study.yaml", yaml.safe_dump(settings))
+
+
+def _look(rng: np.random.Generator, mask: np.ndarray, roaming: float, pull: float) -> np.ndarray:
+    """Fixations around the centre, each of which goes to the lesion with the chance `pull`."""
+    size = len(mask)
+    points = rng.normal(0.5, roaming, (FIXATIONS, 2)) * size
+    if mask.any():
+        drawn = rng.random(FIXATIONS) < pull
+        lesion = np.argwhere(mask).mean(axis=0)[::-1] + 0.5
+        points[drawn] = lesion + rng.normal(0, 0.03 * size, (drawn.sum(), 2))
+    return points
+
+
+def _answer(rng: np.random.Generator, has_lesion: bool, accuracy: float) -> str:
+    says_lesion = has_lesion == (rng.random() < accuracy)
+    if rng.random() < ABSTAINS:
+        return ""
+    return LESION if says_lesion else NORMAL

@@ -164,7 +164,7 @@ def test_the_default_model_holds_its_level_where_the_thesiss_does_not():
         )
         tests = ((strict, "interaction"), (strict, "group"), (thesis, "interaction"))
         rejected.append(
-            [model.test(factors.weights(model, name))["p"] < 0.05 for model, name in tests]
+            [model.test(factors.weights(model, name)).p < 0.05 for model, name in tests]
         )
     interaction, between_groups, simple = np.mean(rejected, axis=0)
     print(f"false rejections: interaction {interaction}, group {between_groups}, thesis's {simple}")

@@ -7,8 +7,8 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 from sklearn.metrics import roc_auc_score
 
+from crohnlab.gaze.choices import DENSE_METRICS
 from crohnlab.gaze.dense_metrics import DenseScorer
-from crohnlab.gaze.metrics import DENSE_METRICS
 from crohnlab.gaze.viewing import Viewing
 from crohnlab.stats.maps import centre_blob
 

@@ -1,169 +1,243 @@
-"""Trackers that export a table: EyeLink Data Viewer, Tobii Pro Lab, Gazepoint, or any other."""
+"""The reader of every tracker that exports a table. A `Layout` says what its columns are."""
 
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from crohnlab.errors import UserError, suggestion
-from crohnlab.files.sheets import name_key
-from crohnlab.files.tables import numbers, read_table
-from crohnlab.gaze.trackers.trial import Trial
+from crohnlab.files.sheets import Sheet, TableSource, name_key, read_sheet, same_spelling
+from crohnlab.gaze.trackers import table_doubts, table_showings
+from crohnlab.gaze.trackers.recording import NO_IMAGE, ReadOptions, Recording, StatedPlace, Trial
 
+NAME_FIELDS = ("observer", "recording", "trial", "image", "eye")
+PLACE_FIELDS = ("shown_width", "shown_height", "shown_left", "shown_top")
+SCREEN_FIELDS = ("screen_width", "screen_height")
+PAIRS = (PLACE_FIELDS[:2], PLACE_FIELDS[2:], SCREEN_FIELDS)
+MILLISECONDS = {"s": 1000, "ms": 1, "us": 0.001}
+TIME_FIELDS = tuple(f"{what}_{unit}" for what in ("time", "duration") for unit in MILLISECONDS)
+FIXATION_FIELDS = ("fixation_index", "movement")
 FIELDS = (
-    "observer",
-    "image",
-    "trial",
-    "x",
-    "y",
-    "time_ms",
-    "time_s",
-    "duration_ms",
-    "duration_s",
-    "valid",
+    *NAME_FIELDS,
+    *("x", "y", "valid"),
+    *TIME_FIELDS,
+    *FIXATION_FIELDS,
+    *PLACE_FIELDS,
+    *SCREEN_FIELDS,
 )
+# Tobii's column names say that they count from the image's corner, and not from the screen's.
+COORDINATES_BY_WORD = {
+    "mcsnorm": "image-fractions",
+    "mcspx": "image-pixels",
+    "mappedfixationpoint": "image-pixels",
+    "mappedgazedatapoint": "image-pixels",
+}
+VALID, INVALID = ("", "1", "1.0", "true", "yes", "valid"), ("0", "0.0", "false", "no", "invalid")
 
 
 @dataclass(frozen=True)
-class Export:
-    """A tracker's names for our fields, and for a few of its own."""
+class Layout:
+    """What a tracker's table holds.
+
+    Attributes:
+        names: The tracker's names for each of `FIELDS` that it has, in order of preference.
+            It may also have an `event` column, and a `sensor` column that marks the mouse's rows.
+        required: The fields without which the table is refused.
+        coordinates: What x and y are, if they are not pixels of the screen.
+        times_from_onset: Whether the clock starts again as each image appears.
+        onset_events: The events that mark an image's appearance.
+        blank_names: What stands in the image column while there is no image.
+        is_known_format: Whether the other columns are known to have no bearing on the trials.
+    """
 
     names: Mapping[str, tuple[str, ...]]
     required: tuple[str, ...] = ("image", "x", "y")
-    in_fractions: bool = False
+    coordinates: str | None = None
     times_from_onset: bool = False
+    onset_events: tuple[str, ...] = ()
+    blank_names: tuple[str, ...] = ()
+    is_known_format: bool = True
+
+    def read(self, source: TableSource, options: ReadOptions) -> Recording:
+        """The trials of a table that has this layout, but for the columns that the user names."""
+        sheet, unread = _read_columns(source, self, options)
+        if options.onset or options.offset:
+            raise UserError(
+                f"{sheet.source} is a table, and has no messages for --onset or --offset to name. "
+                "Leave them out: a row belongs to the image that its image column names."
+            )
+        doubtful = unread.drop(columns=_named_among(unread, options))
+        missing = [field for field in PLACE_FIELDS if field not in sheet.cells]
+        lookalikes = {field: self.names.get(field, ()) for field in missing}
+        table_doubts.check_lookalikes(sheet.source, doubtful, lookalikes)
+        rows = _gaze_rows(sheet, self)
+        if (rows["image"] == NO_IMAGE).all():
+            raise UserError(f"{sheet.source} names no image in any row. Check --column image=NAME.")
+        rows = table_showings.number_showings(sheet.source, rows, options.keep_repeats)
+        are_samples = rows["duration"].isna().all() and rows["time"].notna().any()
+        fixations = None if are_samples else table_showings.merge_fixations(rows)
+        table_doubts.check(sheet.source, rows, fixations, doubtful, self.is_known_format)
+        return Recording(
+            list(_trials(rows, fixations, self.times_from_onset)),
+            self._coordinates(options),
+            tuple(unread),
+            sheet.notes,
+        )
+
+    def _coordinates(self, options: ReadOptions) -> str | None:
+        x_column = name_key(options.columns.get("x") or "".join(self.names["x"][:1]))
+        by_name = (kind for word, kind in COORDINATES_BY_WORD.items() if word in x_column)
+        return next(by_name, self.coordinates)
 
 
-EXPORTS = {
-    "dataviewer": Export(
-        {
-            "observer": ("RECORDING_SESSION_LABEL",),
-            "image": ("image_name", "stimulus", "picture", "imagefile", "page_name"),
-            "trial": ("TRIAL_INDEX",),
-            "x": ("CURRENT_FIX_X",),
-            "y": ("CURRENT_FIX_Y",),
-            "time_ms": ("CURRENT_FIX_START",),
-            "duration_ms": ("CURRENT_FIX_DURATION",),
-        },
-        required=("image", "x", "y", "duration_ms"),
-    ),
-    "tobii": Export(
-        {
-            "observer": ("Participant name",),
-            "image": ("Presented Media name", "Presented Stimulus name"),
-            "trial": ("Recording name",),
-            "x": ("Fixation point X [DACS px]", "Fixation point X"),
-            "y": ("Fixation point Y [DACS px]", "Fixation point Y"),
-            "duration_ms": (
-                "Eye movement event duration [ms]",
-                "Eye movement event duration",
-                "Gaze event duration [ms]",
-                "Gaze event duration",
-            ),
-            "movement": ("Eye movement type",),
-            "fixation": ("Eye movement type index",),
-            "sensor": (),
-            "event": (),
-        },
-        required=("image", "x", "y", "duration_ms", "movement", "fixation"),
-    ),
-    "gazepoint": Export(
-        {
-            "image": ("MEDIA_NAME",),
-            "x": ("FPOGX",),
-            "y": ("FPOGY",),
-            "time_s": ("FPOGS",),
-            "duration_s": ("FPOGD",),
-            "fixation": ("FPOGID",),
-            "valid": ("FPOGV",),
-        },
-        required=("image", "x", "y", "duration_s", "fixation"),
-        in_fractions=True,
-        times_from_onset=True,
-    ),
-    "table": Export(
-        {
-            "observer": ("participant", "subject"),
-            "image": ("stimulus",),
-            "duration_ms": (),
-            "time_ms": (),
-        }
-    ),
-}
+def _named_among(table: pd.DataFrame, options: ReadOptions) -> list[str]:
+    ignored = {name_key(name) for name in options.ignored}
+    return [column for column in table.columns if name_key(column) in ignored]
 
 
-def read_export(path: Path, kind: str, columns: Mapping[str, str]) -> list[Trial]:
-    """`columns` gives the file's own name for any of `FIELDS`."""
-    export = EXPORTS[kind]
-    for field in columns:
+def _spellings(layout: Layout, options: ReadOptions) -> dict[str, tuple[str, ...]]:
+    """The layout's names to look for, by field, less those that the user has replaced."""
+    named = options.columns
+    for field in named:
         if field not in FIELDS:
             raise UserError(f"--column: '{field}' is not a field. {suggestion(field, FIELDS)}")
-    names = {**export.names, **{field: (name,) for field, name in columns.items()}}
-    aliases = {field: (*spellings, field) for field, spellings in names.items()}
-    required = list(dict.fromkeys([*export.required, *columns]))
-    try:
-        table = read_table(path, required, list(names), aliases)
-    except UserError as error:
-        hint = " Name a column with --column FIELD=NAME." * ("no column" in str(error))
-        raise UserError(f"{error}{hint}") from error
-    table = table.filter(items=list(dict.fromkeys([*required, *names])))
-    if "sensor" in table:
-        table = table[~table["sensor"].str.lower().isin(["mouse", "keyboard"])]
-    if "event" in table:
-        table = table[table["event"] == ""]
-    rows = pd.DataFrame(
-        {
-            "observer": table.get("observer", path.stem),
-            "image": table["image"],
-            "trial": table.get("trial", ""),
-            "time": _milliseconds(table, "time"),
-            "duration": _milliseconds(table, "duration"),
-            "x": numbers(table, "x", allow_missing=True),
-            "y": numbers(table, "y", allow_missing=True),
-        }
+    replaced = {field.partition("_")[0] for field in named if field in TIME_FIELDS}
+    own_x = {name_key(name) for name in layout.names["x"]}
+    names_samples = replaced == {"time"} and name_key(named.get("x", "")) not in {"", *own_x}
+    if names_samples and layout.is_known_format:
+        replaced |= {"duration", *FIXATION_FIELDS}
+    replaced |= {field for field in TIME_FIELDS if field.partition("_")[0] in replaced}
+    taken = {name_key(name) for name in (*named.values(), *options.ignored)}
+    spellings = {
+        field: tuple(name for name in (*names, field) if name_key(name) not in taken)
+        for field, names in layout.names.items()
+        if field not in replaced and field not in named
+    }
+    return {field: names for field, names in spellings.items() if names}
+
+
+def _read_columns(
+    source: TableSource, layout: Layout, options: ReadOptions
+) -> tuple[Sheet, pd.DataFrame]:
+    """The columns that are fields, under the fields' names, and the columns that are not."""
+    spellings, named = _spellings(layout, options), options.columns
+    wanted = ("image", "x", "y", *(field for field in layout.required if field in spellings))
+    required = list(
+        dict.fromkeys([*(named.get(field, field) for field in wanted), *named.values()])
     )
-    lost = (rows["x"] == 0) & (rows["y"] == 0)
-    if "valid" in table:
-        lost |= table["valid"].str.lower().isin(["0", "false", "no", "invalid"])
-    rows.loc[lost, ["x", "y"]] = np.nan
-    rows["fixation"] = table.get("fixation", rows.index.to_series())
-    rows["movement"] = table["movement"].map(name_key) if "movement" in table else "fixation"
-    are_samples = rows["duration"].isna().all() and rows["time"].notna().any()
-    if not (trials := list(_trials(rows, export, are_samples))):
-        raise UserError(f"{path} names no image in any row. Check --column image=NAME.")
-    return trials
+    try:
+        sheet = read_sheet(source, required, list(spellings), spellings)
+    except UserError as error:
+        if "no column" not in str(error):
+            raise
+        raise UserError(f"{error} Name a column with --column FIELD=NAME.") from error
+    columns = {field: field for field in spellings if field in sheet.cells} | dict(named)
+    for pair in PAIRS:
+        if len(missing := [field for field in pair if field not in columns]) == 1:
+            raise UserError(
+                f"{sheet.source} has only one of {' and '.join(pair)}. "
+                f"Add --column {missing[0]}=NAME."
+            )
+    fields = pd.DataFrame({field: sheet.cells[column] for field, column in columns.items()})
+    return sheet.with_cells(fields), sheet.cells.drop(columns=list(columns.values()))
 
 
-def _milliseconds(table: pd.DataFrame, field: str) -> np.ndarray | float:
-    for unit, scale in (("s", 1000), ("ms", 1)):
-        if f"{field}_{unit}" in table:
-            return scale * numbers(table, f"{field}_{unit}", allow_missing=True)
+def _gaze_rows(sheet: Sheet, layout: Layout) -> pd.DataFrame:
+    """The rows that hold gaze, with every field. A number that the table lacks is NaN."""
+    cells = sheet.cells
+    blank = pd.Series("", cells.index)
+    onsets_so_far = cells.get("event", blank).isin(layout.onset_events).cumsum()
+    is_other_device = cells.get("sensor", blank).str.lower().isin(["mouse", "keyboard"])
+    is_event = (cells["x"] == "") & (cells.get("event", blank) != "")
+    is_empty = (cells[["image", "x"]] == "").all(axis=1) & (cells.get("movement", blank) == "")
+    sheet = sheet.with_cells(cells[~(is_other_device | is_event | is_empty)])
+    cells = sheet.cells
+
+    rows = cells.reindex(columns=NAME_FIELDS, fill_value="").assign(
+        onsets=onsets_so_far[cells.index]
+    )
+    rows["image"] = rows["image"].mask(rows["image"].isin(layout.blank_names), NO_IMAGE)
+    if "observer" in cells:
+        sheet.require_filled("observer")
+        rows["observer"] = same_spelling(rows["observer"])
+    for field in ("x", "y", "fixation_index", *PLACE_FIELDS, *SCREEN_FIELDS):
+        rows[field] = sheet.numbers(field, allow_missing=True) if field in cells else np.nan
+    rows["time"], rows["duration"] = _milliseconds(sheet, "time"), _milliseconds(sheet, "duration")
+
+    has_position = rows[["x", "y"]].notna().all(axis=1) & (rows[["x", "y"]] != 0).any(axis=1)
+    has_position &= _is_valid(sheet)
+    rows.loc[~has_position, ["x", "y"]] = np.nan
+    movement = cells.get("movement", pd.Series("fixation", cells.index)).map(name_key)
+    says_fixation = movement.str.startswith("fix")
+    if len(cells) and not says_fixation.any() and rows["duration"].notna().any():
+        raise sheet.error(~says_fixation, "movement", "is not 'fixation', and no other row's is.")
+    rows["in_fixation"] = says_fixation & has_position
+    rows["is_lost"] = (says_fixation & ~has_position) | (movement == "eyesnotfound")
+    return rows
+
+
+def _milliseconds(sheet: Sheet, what: str) -> np.ndarray | float:
+    for unit, scale in MILLISECONDS.items():
+        if f"{what}_{unit}" in sheet.cells:
+            return scale * sheet.numbers(f"{what}_{unit}", allow_missing=True)
     return np.nan
 
 
-def _trials(rows: pd.DataFrame, export: Export, are_samples: bool) -> Iterator[Trial]:
-    for (observer, image, _), shown in rows.groupby(["observer", "image", "trial"], sort=False):
-        if not image:
-            continue
-        trial = Trial(str(observer), str(image), np.nan, in_fractions=export.in_fractions)
-        if are_samples:
-            timed = shown.dropna(subset="time").sort_values("time")
-            trial.onset, trial.samples = timed["time"].min(), timed[["time", "x", "y"]].to_numpy()
-            yield trial
-            continue
-        in_fixation = shown["movement"] == "fixation"
-        found = in_fixation & shown["x"].notna() & shown["y"].notna()
-        # A fixation may repeat on each of its sample rows, and is complete on the last.
-        fixations = shown[found].drop_duplicates("fixation", keep="last")
-        trial.fixations = fixations.sort_values("time", kind="stable")[
-            ["time", "duration", "x", "y"]
-        ].to_numpy()
-        lost = (in_fixation & ~found) | (shown["movement"] == "eyesnotfound")
-        trial.samples = np.where(lost.to_numpy()[:, None], np.nan, np.zeros(3))  # only to count
-        if export.times_from_onset:
-            trial.onset = 0.0
-        elif not found.iloc[0]:
-            trial.onset = -np.inf  # the image came on between two fixations
-        yield trial
+def _is_valid(sheet: Sheet) -> pd.Series | bool:
+    if "valid" not in sheet.cells:
+        return True
+    flags = sheet.cells["valid"].str.lower()
+    if (unknown := ~flags.isin([*VALID, *INVALID])).any():
+        raise sheet.error(
+            unknown, "valid", "is neither yes nor no. Write 1 or 0, or --ignore the column."
+        )
+    return flags.isin(VALID)
+
+
+def _trials(
+    rows: pd.DataFrame, fixations: pd.DataFrame | None, times_from_onset: bool
+) -> Iterator[Trial]:
+    """A trial for each showing. Without `fixations`, the rows are raw samples."""
+    is_kept = ~rows["is_other_eye"]
+    other_eye = (rows["in_fixation"] & ~is_kept).groupby(rows["showing"]).sum()
+    rows = rows[is_kept]
+    stated = rows.groupby("showing")[["observer", "image", *PLACE_FIELDS, *SCREEN_FIELDS]].first()
+    by_showing = {} if fixations is None else dict(iter(fixations.groupby("showing")))
+    for showing, own_rows in rows.groupby("showing"):
+        about = stated.loc[showing]
+        samples = own_rows[["time", "x", "y"]].to_numpy()
+        if fixations is None:
+            samples = samples[np.isfinite(samples[:, 0])]
+            own, onset, repeated_rows = None, samples[0, 0] if len(samples) else np.nan, 0
+        else:
+            merged = by_showing.get(showing, fixations[:0])
+            own = merged[["time", "duration", "x", "y"]].to_numpy()
+            samples = np.where(own_rows[["is_lost"]], np.nan, np.zeros(3))  # only to be counted
+            repeated_rows = int(own_rows["in_fixation"].sum()) - len(own)
+            # An image that came on between two fixations found none under way.
+            unknown_onset = np.nan if own_rows["in_fixation"].iloc[0] else -np.inf
+            onset = 0.0 if times_from_onset else unknown_onset
+        yield Trial(
+            about["image"],
+            own,
+            samples,
+            onset,
+            about["observer"],
+            screen=_pair(about, *SCREEN_FIELDS, positive=True),
+            place=StatedPlace(
+                shown=_pair(about, "shown_width", "shown_height", positive=True),
+                corner=_pair(about, "shown_left", "shown_top"),
+            ),
+            other_eye=0 if fixations is None else int(other_eye[showing]),
+            repeated_rows=repeated_rows,
+        )
+
+
+def _pair(
+    row: pd.Series, first: str, second: str, positive: bool = False
+) -> tuple[float, float] | None:
+    pair = float(row[first]), float(row[second])
+    is_usable = all(math.isfinite(value) and (value > 0 or not positive) for value in pair)
+    return pair if is_usable else None

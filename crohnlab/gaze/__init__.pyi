@@ -1,0 +1,11 @@
+from .account import account_for as account_for
+from .analysis import Question as Question
+from .analysis import analyse as analyse
+from .answers import rank_readers as rank_readers
+from .one_map import cc as cc
+from .one_map import nss as nss
+from .run_maps import score_runs as score_runs
+from .score_maps import score_folders as score_folders
+from .scores import Scores as Scores
+from .study import Study as Study
+from .study import read_study as read_study

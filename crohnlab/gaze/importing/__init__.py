@@ -1,0 +1,1 @@
+"""From eye trackers' files to a gaze study: `gaze import`."""

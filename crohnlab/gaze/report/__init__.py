@@ -1,0 +1,1 @@
+"""The gaze analysis as sentences, tables and pictures."""
