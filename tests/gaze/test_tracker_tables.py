@@ -48,6 +48,11 @@ REPEATS = {
     "the clock starts again": table(
         TIMED, "a,0,200,10,10", "a,300,200,20,20", "a,5,200,80,80", "a,320,200,90,90"
     ),
+    "sorted by image": table(
+        TIMED,
+        *("a,0,200,10,10", "a,300,200,20,20", "a,2000,200,80,80", "a,2300,200,90,90"),
+        "x,1000,200,5,5",
+    ),
     "trials sorted as text": table(
         "trial,image,x,y", "10,a,80,80", "10,a,90,90", "9,a,10,10", "9,a,20,20"
     ),
@@ -192,6 +197,11 @@ def test_a_named_column_takes_the_place_of_its_namesake_and_must_exist(imported)
     assert imported.result["unread_columns"] == ["x"]
     with pytest.raises(UserError, match="no column named Corected X"):
         imported(file, **AS_SHOWN, columns={"x": "Corected X"})
+
+
+def test_rows_that_may_be_untimed_samples_get_a_remark(imported):
+    imported(table("image,x,y", *(f"a,{n},9" for n in range(1, 99))), **AS_SHOWN)
+    assert "each row is taken for a fixation: 98 in a typical trial" in imported.text
 
 
 def test_gazepoints_two_files_are_one_observer(imported):

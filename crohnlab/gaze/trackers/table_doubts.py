@@ -15,6 +15,7 @@ from crohnlab.gaze.trackers.recording import NO_IMAGE
 
 SAMPLE_PERIODS_MS = (0.2, 110)  # from 5,000 samples a second down to about 10
 MOST_OVERLAPS = 0.3
+MANY_FIXATIONS = 50  # in one showing: about a quarter of a minute of looking
 OBSERVER_WORDS = "particip|subj|observ|reader|person|viewer|user.?(id|name|file)"
 
 Meaning = tuple[str, tuple[str, ...]]  # in words, and the fields that could take the column
@@ -48,6 +49,18 @@ def check(
         _check_overlaps(source, fixations)
     if not is_known_format:
         _check_filled_down(source, rows)
+
+
+def remarks(fixations: pd.DataFrame | None) -> list[str]:
+    """A doubt that no option can settle, since the table lacks the column that would."""
+    if fixations is None or fixations["duration"].notna().any():
+        return []
+    if not (typical := fixations.groupby("showing").size().median()) > MANY_FIXATIONS:
+        return []
+    return [
+        f"With no times and no durations, each row is taken for a fixation: {typical:,.0f} in a "
+        "typical trial. If the rows are raw samples, export them again with their times."
+    ]
 
 
 def check_lookalikes(

@@ -17,7 +17,8 @@ def number_showings(source: Path, rows: pd.DataFrame, keep_repeats: bool) -> pd.
     """Put the rows in the order of viewing, and add the columns `showing` and `is_other_eye`.
 
     A showing ends where the observer, recording, trial or image changes, where the tracker marks
-    an onset, and where the clock or the fixations' numbering starts again.
+    an onset, where the clock or the fixations' numbering starts again, and where the clock shows
+    that another image came between.
     """
     rows = _in_trial_order(rows).assign(is_other_eye=_is_other_eye(rows))
     rows["session"] = rows.groupby(SESSION, sort=False).ngroup()
@@ -25,14 +26,14 @@ def number_showings(source: Path, rows: pd.DataFrame, keep_repeats: bool) -> pd.
     rows["clock"] = clock.where(rows["in_fixation"] & ~rows["is_other_eye"])
     rows = rows.sort_values("session", kind="stable")
     if _is_shuffled(rows):
-        return _one_showing_for_each_image(rows)
+        return _split_where_interrupted(_one_showing_for_each_image(rows))
 
     begins = _changes(rows[["session", "image", "onsets"]])
     timed = rows["clock"].dropna()
     steps_back = timed.groupby(begins.cumsum()[timed.index]).diff() < 0
     rows["showing"] = (begins | steps_back.reindex(rows.index, fill_value=False)).cumsum()
     if not _is_scattered(rows):
-        return rows
+        return _split_where_interrupted(rows)
     if keep_repeats:
         return _one_showing_for_each_image(rows)
     raise UserError(
@@ -103,6 +104,21 @@ def _is_scattered(rows: pd.DataFrame) -> bool:
     showings = rows["showing"].nunique()
     viewings = len(rows.drop_duplicates(["session", "image"]))
     return showings > 2 * viewings and len(rows) < 2 * showings
+
+
+def _split_where_interrupted(rows: pd.DataFrame) -> pd.DataFrame:
+    """Sorting by image joins its showings, but a whole other showing then fits in the gap."""
+    timed = rows[rows["clock"].notna() & rows["time"].notna()]
+    timed = timed.assign(end=timed["time"] + timed["duration"].fillna(0))
+    begins = _changes(rows[["showing"]])
+    for _, session in timed.groupby("session"):
+        by_showing = session.groupby("showing")
+        if by_showing.ngroups > 1:
+            spans = by_showing.agg({"time": "min", "end": "max"}).sort_values("time")
+            gap_begins = by_showing["end"].shift()
+            next_ends = np.append(spans["end"], np.inf)[np.searchsorted(spans["time"], gap_begins)]
+            begins.loc[session.index[next_ends <= session["time"]]] = True
+    return rows.assign(showing=begins.cumsum())
 
 
 def _one_showing_for_each_image(rows: pd.DataFrame) -> pd.DataFrame:

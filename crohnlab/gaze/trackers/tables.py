@@ -83,7 +83,7 @@ class Layout:
             list(_trials(rows, fixations, self.times_from_onset)),
             self._coordinates(options),
             tuple(unread),
-            sheet.notes,
+            (*sheet.notes, *table_doubts.remarks(fixations)),
         )
 
     def _coordinates(self, options: ReadOptions) -> str | None:
