@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from measure import best_time, python, report, report_ratio
 
 from crohnlab.allocator import keep_freed_memory
-from crohnlab.config.schema import GlimpseConfig
+from crohnlab.config.kind_settings import GlimpseConfig
 from crohnlab.models import glimpse
 from crohnlab.models.classifier import Classifier, ModelSpec
 from crohnlab.models.hardware import has_native_bf16
@@ -22,7 +22,9 @@ FRAMES, COPIES = 16, 4
 
 def network(copies: int) -> Classifier:
     settings = asdict(GlimpseConfig(copies=copies))
-    return Classifier(ModelSpec("resnet18", list("abcdefg"), 320, glimpse=settings)).train()
+    return Classifier(
+        ModelSpec("resnet18", list("abcdefg"), 320, kind="glimpse", settings=settings)
+    ).train()
 
 
 def cut_one_by_one(images: torch.Tensor, windows: torch.Tensor, size: int) -> torch.Tensor:

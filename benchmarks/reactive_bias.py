@@ -14,7 +14,12 @@ FRAMES = 32
 
 def step_time(stage: int, fused: bool = True) -> float:
     network = Classifier(
-        ModelSpec("deit_tiny_patch16_224", ["a", "b"], 224, reactive_bias=stage > 0)
+        ModelSpec(
+            "deit_tiny_patch16_224",
+            ["a", "b"],
+            224,
+            kind="reactive-bias" if stage else "classifier",
+        )
     )
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
     frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)), torch.randint(2, (FRAMES,))

@@ -8,20 +8,20 @@ import sys
 import time
 
 from crohnlab.cli.main import main
-from crohnlab.training.classification import Classification
-from crohnlab.training.datamodule import Batch
+from crohnlab.training.batches import Batch
+from crohnlab.training.classification import ClassificationTask
 
 stamps, seconds = [time.perf_counter()], []
 
 
-def stamp(module: Classification, outputs: object, batch: Batch, index: int) -> None:
+def stamp(module: ClassificationTask, outputs: object, batch: Batch, index: int) -> None:
     stamps.append(time.perf_counter())
-    seconds.append((stamps[-1] - stamps[-2]) * 32 / len(batch.frames))
+    seconds.append((stamps[-1] - stamps[-2]) * 32 / len(batch.images))
     if len(seconds) == int(sys.argv[1]):
         print(json.dumps(seconds), file=sys.__stdout__)
         raise SystemExit(0)
 
 
 if __name__ == "__main__":
-    Classification.on_train_batch_end = stamp
+    ClassificationTask.on_train_batch_end = stamp
     raise SystemExit(main(["fit", *sys.argv[2:]]))

@@ -3,8 +3,10 @@
 # container toolkit. The base has the C compiler that torch.compile needs.
 FROM python:3.11.13-bookworm
 
+# GKE mounts the driver's libraries in /usr/local/nvidia. NVIDIA_VISIBLE_DEVICES is left to the
+# runtime, since `all` would show a pod the GPUs that it did not ask for.
 ENV PYTHONUNBUFFERED=1 \
-    NVIDIA_VISIBLE_DEVICES=all \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     XDG_CACHE_HOME=/runs/.cache \
     WANDB_DATA_DIR=/runs/.wandb \

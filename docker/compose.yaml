@@ -5,7 +5,7 @@ services:
     build:
       context: ..
       dockerfile: docker/Dockerfile
-    command: [fit, --config, best, data.root=/data]
+    command: [fit, --config, best, data.root=/data, trainer.accelerator=gpu]
     user: ${RUN_AS:-10001}
     init: true
     shm_size: 8gb # loader workers pass batches through it, and the default is 64 MB

@@ -5,11 +5,13 @@ from pathlib import Path
 
 from crohnlab import api
 from crohnlab.api.result import Result
-from crohnlab.cli.verbs import Verbs, add_config
+from crohnlab.cli.verbs import Verbs, add_config, add_network_options, add_overwrite, options_of
 
 
 def register(verbs: Verbs) -> None:
-    add_config(verbs.add("fit", fit))
+    parser = verbs.add("fit", fit)
+    add_config(parser)
+    parser.set_defaults(runs_network=True)
 
     parser = verbs.add("predict", predict)
     parser.add_argument("model", type=Path, metavar="MODEL", help="a run, or an exported file")
@@ -21,26 +23,25 @@ def register(verbs: Verbs) -> None:
         action=BooleanOptionalAction,
         help="average over the eight turns and flips (default: as the run was tested)",
     )
+    add_overwrite(parser)
+    add_network_options(parser)
 
 
 def fit(arguments: Namespace) -> Result:
     """Cross-validated training. Running it again resumes."""
-    metrics = api.fit(arguments.config, *arguments.overrides)
-    if not metrics:
-        return Result({}, ["The first node has the results."])
-
-    from crohnlab.runs.metric_tables import summary_blocks
-
-    return Result(metrics, summary_blocks(metrics), [metrics["report"]])
+    return api.fit(arguments.config, *arguments.overrides)
 
 
 def predict(arguments: Namespace) -> Result:
     """Class probabilities for any images, from a run's folds or an exported file."""
+    from crohnlab.files.outputs import own_outputs
     from crohnlab.files.sheets import write_csv
 
-    table = api.predict(arguments.model, arguments.images, arguments.fold, arguments.dihedral)
-    write_csv(arguments.out, table)
+    options = options_of(arguments)
+    out, overwrite = options.pop("out"), options.pop("overwrite")
+    with own_outputs("predict", [out], overwrite, [arguments.model, *arguments.images]):
+        write_csv(out, table := api.predict(**options))
     counts = table["predicted"].value_counts().to_dict()
     summary = ", ".join(f"{frames:,} {name}" for name, frames in counts.items())
-    data = {"n": len(table), "predicted": counts, "out": arguments.out}
-    return Result(data, [f"{len(table):,} images: {summary}."], [arguments.out])
+    content = {"n": len(table), "predicted": counts, "out": out}
+    return Result(content, [f"{len(table):,} images: {summary}."], [out])

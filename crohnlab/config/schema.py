@@ -4,6 +4,14 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from crohnlab.config.data_settings import DATA_PATH_KEYS, DataConfig
+from crohnlab.config.kind_settings import (
+    FamilyConfig,
+    GlimpseConfig,
+    KindSettings,
+    MaskUse,
+    ReactiveConfig,
+)
+from crohnlab.config.kinds import KINDS, ModelKind
 
 Arguments = dict[str, Any]
 
@@ -22,49 +30,24 @@ class AugmentConfig:
     mirror: bool = False
     rotate: bool = False
     colour: float = 0.0
+    transform: UserClass = field(default_factory=UserClass)
 
 
 @dataclass
 class ModelConfig:
-    kind: Literal["classifier", "glimpse", "reactive-bias", "nin", "vgg-unet"] = "classifier"
+    kind: str = "classifier"
     name: str = "resnet34.tv_in1k"
+    class_path: str | None = None
+    init_args: Arguments = field(default_factory=dict)
     pretrained: bool = True
+    weights: str | None = None
+    mean: list[float] | None = None
+    std: list[float] | None = None
+    freeze: Any = None  # "backbone", or a number of stages
     dropout: float = 0.0
+    final: bool = False
     keep_initial: bool = False
     compile: bool | None = None
-
-
-@dataclass
-class GlimpseConfig:
-    policy: Literal["learned", "random", "whole"] = "learned"
-    steps: int = 4
-    size: int = 80
-    copies: int = 4
-    stage: int = 3
-    width: int = 256
-    min_zoom: float = 0.25
-    spread: float = 0.3
-    policy_weight: float = 1.0
-    backbone_lr: float = 0.1
-    batch_norm: Literal["frozen", "per-look"] = "frozen"
-    periphery: bool = False
-    mask_reward: float = 0.0
-
-
-@dataclass
-class ReactiveConfig:
-    bias: Literal["reactive", "static", "none"] = "reactive"
-    masks: Literal["auto", "real", "shuffled", "ones"] = "auto"
-    mask_share: float = 0.5
-    table_lr: float = 100.0
-
-
-@dataclass
-class FamilyConfig:
-    depth: int = 2
-    width: int = 32
-    batch_norm: bool = True
-    segmentation: float = 0.0
 
 
 @dataclass
@@ -73,10 +56,12 @@ class OptimConfig:
     lr: float = 1e-4
     weight_decay: float = 0.01
     schedule: Literal["constant", "one-cycle"] = "constant"
+    layer_decay: float | None = None
+    loss: UserClass = field(default_factory=UserClass)
     label_smoothing: float = 0.0
     balance: float = 0.0
     average: float = 0.0
-    monitor: Literal["loss", "accuracy"] = "loss"
+    monitor: Literal["loss", "accuracy", "balanced_accuracy", "auroc"] = "loss"
     patience: int | None = None
     stop_loss: float | None = None
 
@@ -86,12 +71,18 @@ class TrainerConfig:
     """Arguments of Lightning's Trainer. `Any` marks those that take several types."""
 
     max_epochs: int = 30
+    max_steps: int = -1
+    max_time: str | None = None
     accelerator: str = "auto"
     devices: Any = 1
     num_nodes: int = 1
     precision: str = "auto"
     accumulate_grad_batches: int = 1
     gradient_clip_val: float | None = None
+    gradient_clip_algorithm: Literal["norm", "value"] | None = None
+    sync_batchnorm: bool = False
+    fast_dev_run: Any = False
+    detect_anomaly: bool = False
     limit_train_batches: Any = None
     limit_val_batches: Any = None
     num_sanity_val_steps: int = 0
@@ -100,6 +91,7 @@ class TrainerConfig:
     enable_progress_bar: bool = True
     enable_model_summary: bool = False
     profiler: Literal["simple", "advanced", "pytorch"] | None = None
+    callbacks: list[UserClass] = field(default_factory=list)
 
 
 @dataclass
@@ -116,6 +108,7 @@ class SaliencyConfig:
     images: str | None = None
     methods: list[str] | None = None
     target: str = "predicted"
+    layer: str | None = None
     schedule: Literal["every", "thesis", "last"] = "every"
     size: int = 64
 
@@ -150,22 +143,41 @@ class Config:
     wandb: WandbConfig = field(default_factory=WandbConfig)
 
     @property
-    def stages(self) -> int:
-        """`trainer.max_epochs` counts per stage."""
-        return 2 if self.model.kind == "reactive-bias" else 1
+    def kind(self) -> ModelKind:
+        """What the registry says of `model.kind`."""
+        return KINDS[self.model.kind]
 
     @property
-    def mask_use(self) -> Literal["none", "if present", "required"]:
-        if self.model.kind == "reactive-bias" and self.reactive.bias == "reactive":
-            masks = self.reactive.masks
-            return "none" if masks == "ones" else "if present" if masks == "auto" else "required"
-        return "required" if self.glimpse.mask_reward or self.family.segmentation else "none"
+    def kind_settings(self) -> KindSettings:
+        """The section of settings that belongs to `model.kind`."""
+        return getattr(self, self.kind.section) if self.kind.section else KindSettings()
+
+    @property
+    def stages(self) -> int:
+        """How many times a fold trains for `trainer.max_epochs`."""
+        return self.kind.stages
+
+    @property
+    def mask_use(self) -> MaskUse:
+        """Whether the recipe trains with masks."""
+        return self.kind_settings.mask_use
+
+    @property
+    def user_classes(self) -> list[tuple[str, UserClass]]:
+        """Each class of the user's that the config names, after the setting that names it."""
+        named = [
+            ("model", UserClass(self.model.class_path, self.model.init_args)),
+            ("optim.loss", self.optim.loss),
+            ("augment.transform", self.augment.transform),
+            *(("trainer.callbacks", callback) for callback in self.trainer.callbacks),
+        ]
+        return [(key, user_class) for key, user_class in named if user_class.class_path]
 
 
-FAMILY_KINDS = ("nin", "vgg-unet")
 PATH_KEYS = (
     "out",
     *DATA_PATH_KEYS,
+    "model.weights",
     "saliency.images",
 )
 
@@ -177,6 +189,9 @@ RESUMABLE_KEYS = (
     "data.workers",
     "data.cache_gb",
     "model.compile",
+    "model.final",
+    "trainer.fast_dev_run",
+    "trainer.detect_anomaly",
     "trainer.accelerator",
     "trainer.precision",
     "trainer.deterministic",

@@ -140,5 +140,6 @@ def differences(stored: Config, wanted: Config) -> list[str]:
     return [
         f"{key} was {before[key]} and is now {value}"
         for key, value in flatten(wanted).items()
-        if key not in RESUMABLE_KEYS and value != before[key]
+        if (key not in RESUMABLE_KEYS and value != before[key])
+        or (key == "model.weights" and bool(value) != bool(before[key]))
     ]

@@ -6,7 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crohnlab.config.schema import FamilyConfig
+from crohnlab.config.kind_settings import FamilyConfig
+from crohnlab.models.spec import ModelSpec
+from crohnlab.models.timm_networks import start_head
 
 NORMALISATION = {"mean": (0.5, 0.5, 0.5), "std": (0.25, 0.25, 0.25)}
 MOST_CHANNELS = 2048
@@ -18,7 +20,8 @@ def _convolution(
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2)
     if not norm:  # torch's default scale would fade the signal out within a few blocks
         nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
-    return [convolution, *[nn.BatchNorm2d(outputs)] * norm, nn.ReLU()]
+        return [convolution, nn.ReLU()]
+    return [convolution, nn.BatchNorm2d(outputs), nn.ReLU()]
 
 
 class NetworkInNetwork(nn.Module):
@@ -109,4 +112,11 @@ class VggUnet(nn.Module):
         return self.head(deepest.mean(dim=(2, 3))), next(layers)(features)[:, 0].float().sigmoid()
 
 
-FAMILIES = {"nin": NetworkInNetwork, "vgg-unet": VggUnet}
+def build_nin(spec: ModelSpec, pretrained: bool) -> nn.Module:
+    """A Network in Network, which has no pretrained weights."""
+    return NetworkInNetwork(len(spec.classes), FamilyConfig(**spec.settings), spec.dropout)
+
+
+def build_vgg_unet(spec: ModelSpec, pretrained: bool) -> nn.Module:
+    """A VGG encoder with or without its decoder, which has no pretrained weights."""
+    return start_head(VggUnet(len(spec.classes), FamilyConfig(**spec.settings), spec.dropout))

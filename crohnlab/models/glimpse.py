@@ -9,8 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from crohnlab.config.schema import GlimpseConfig
+from crohnlab.config.kind_settings import GlimpseConfig
+from crohnlab.errors import UserError
 from crohnlab.models.sensor import cut_glimpses
+from crohnlab.models.spec import ModelSpec
+from crohnlab.models.timm_networks import create_timm, start_head
 
 FIRST_STATE_SPREAD = 0.5
 LAYOUT_CHANNELS = 4
@@ -75,7 +78,8 @@ class GlimpseAgent(nn.Module):
             shape = features.eval()(torch.zeros(1, 3, settings.size, settings.size))[-1].shape[1:]
         # Wide first looks and close last ones differ, and no one running average would fit both.
         # So batch norm is frozen, or each look has a twin with these weights and its own averages.
-        twins = (settings.steps + settings.periphery - 1) * (settings.batch_norm == "per-look")
+        looks = settings.steps + int(settings.periphery)
+        twins = looks - 1 if settings.batch_norm == "per-look" else 0
         self.twins = nn.ModuleList(
             copy.deepcopy(features, {id(weight): weight for weight in features.parameters()})
             for _ in range(twins)
@@ -96,6 +100,11 @@ class GlimpseAgent(nn.Module):
         )
         self.register_buffer("fixed_draws", 2 * torch.rand(settings.steps, settings.copies, 3) - 1)
 
+    @property
+    def pretrained_part(self) -> nn.Module:
+        """What a file of ordinary weights fills."""
+        return self.features
+
     def get_classifier(self) -> nn.Module:
         return self.classifier
 
@@ -110,6 +119,7 @@ class GlimpseAgent(nn.Module):
         return self.explore(images).mean_log_probabilities()
 
     def explore(self, images: Tensor) -> Episode:
+        """Let every copy of the agent take its glimpses of each image."""
         count, copies = len(images), self.settings.copies
         hidden = self.fixed_states.repeat(count, 1)
         if self.training:
@@ -162,3 +172,16 @@ class GlimpseAgent(nn.Module):
         x, y, scale = action.clamp(-1, 1).unbind(dim=-1)
         zoom = self.settings.min_zoom ** ((1 - scale) / 2)
         return torch.stack([x.clamp(zoom - 1, 1 - zoom), y.clamp(zoom - 1, 1 - zoom), zoom], dim=-1)
+
+
+def build_agent(spec: ModelSpec, pretrained: bool) -> GlimpseAgent:
+    """An agent that looks through the first stages of the timm network `spec.name`."""
+    settings = GlimpseConfig(**spec.settings)
+    options = {"features_only": True, "out_indices": [settings.stage]} | spec.init_args
+    features = create_timm(spec.name, pretrained, settings.size, **options)
+    try:
+        return start_head(GlimpseAgent(features, len(spec.classes), settings))
+    except (RuntimeError, AssertionError, IndexError) as error:
+        raise UserError(
+            f"Cannot build {spec.name} with its glimpse.stage and glimpse.size: {error}"
+        ) from error

@@ -9,6 +9,7 @@ from torch import Tensor
 from crohnlab.files.images import batched
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.folding import fold_batch_norm
+from crohnlab.models.hardware import exact_float32
 
 PIXELS_PER_BATCH = 16 * 224 * 224
 
@@ -27,7 +28,7 @@ def probabilities(
     probe = torch.full((1, spec.size, spec.size, 3), 100, device=device)
     networks = [fold_batch_norm(network.to(device), probe) for network in networks]
     results = [np.empty((0, len(spec.classes)))]
-    with torch.inference_mode():
+    with torch.inference_mode(), exact_float32():
         for batch in batched(frames, max(1, PIXELS_PER_BATCH // spec.size**2)):
             scores = [
                 network(view).cpu().double().softmax(dim=1)

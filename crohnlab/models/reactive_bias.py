@@ -15,6 +15,8 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from crohnlab.errors import UserError
+from crohnlab.models.spec import ModelSpec
+from crohnlab.models.timm_networks import timm_classifier
 
 REACTIVE_WEIGHT_SPREAD = 0.002
 
@@ -65,7 +67,7 @@ class BiasedAttention(Attention):
 
 
 def attention_layers(backbone: nn.Module) -> list[Any]:
-    """Empty unless every block attends over all the tokens."""
+    """A plain vision transformer's attention layers. For any other network the list is empty."""
     if not isinstance(backbone, VisionTransformer):
         return []
     layers = [getattr(block, "attn", None) for block in backbone.blocks]
@@ -73,6 +75,7 @@ def attention_layers(backbone: nn.Module) -> list[Any]:
 
 
 def require_transformer(backbone: nn.Module, name: str) -> None:
+    """Refuse a network that Reactive Bias cannot change."""
     if not attention_layers(backbone):
         raise UserError(
             f"Reactive Bias changes the attention of a plain vision transformer, and {name} is not "
@@ -81,9 +84,21 @@ def require_transformer(backbone: nn.Module, name: str) -> None:
 
 
 def add_reactive_bias(backbone: Any) -> None:
+    """Give each attention layer its bias, in place, unless it has one."""
     for layer in attention_layers(backbone):
-        layer.__class__ = BiasedAttention
-        layer.add_bias(backbone.num_prefix_tokens + backbone.patch_embed.num_patches)
+        if not isinstance(layer, BiasedAttention):
+            layer.__class__ = BiasedAttention
+            layer.add_bias(backbone.num_prefix_tokens + backbone.patch_embed.num_patches)
+    backbone.added_tensors = (".attn.table", ".attn.reactive.")  # which ordinary weights lack
+
+
+def build_transformer(spec: ModelSpec, pretrained: bool) -> nn.Module:
+    """The timm transformer `spec.name` with a bias, unless it is the control with none."""
+    backbone = timm_classifier(spec, pretrained)
+    require_transformer(backbone, spec.name)
+    if spec.settings.get("bias") != "none":
+        add_reactive_bias(backbone)
+    return backbone
 
 
 def start_reacting(backbone: Any) -> None:

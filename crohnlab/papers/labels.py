@@ -7,12 +7,13 @@ from crohnlab.data.layouts import find_table
 from crohnlab.data.readers.agreement import measure_agreement
 from crohnlab.data.readers.readings import read_readings
 from crohnlab.data.readers.report import agreement_blocks
-from crohnlab.papers.workbench import MISSING, Workbench
+from crohnlab.papers.workbench import MISSING, Workbench, beside_quoted
 from crohnlab.reporting.document import Cell, Rows, Table, count, number, percent
 from crohnlab.runs.comparison import over_seeds
 from crohnlab.runs.metric_tables import INTERVAL_NOTE, TITLES
 from crohnlab.runs.predictions import pool_folds
-from crohnlab.sweeps.report import BINARY_COLUMNS, scored_on_consensus
+from crohnlab.sweeps.report import COLUMNS, consensus_table
+from crohnlab.sweeps.results import scored_on_consensus
 
 # Quoted: concordant frames of 3,498, and Fleiss's kappa.
 AGREEMENT = {
@@ -77,24 +78,29 @@ def agreement(bench: Workbench) -> list[Table]:
 
 
 def accuracy_by_version(name: str, bench: Workbench) -> list[Table]:
-    small = ["model.name=test_resnet", "data.folds=1", *SMALL_AGENT * name.startswith("3")]
+    """One network trained on each of the four label versions."""
+    small = [
+        "model.name=test_resnet",
+        "data.folds=1",
+        *(SMALL_AGENT if name.startswith("3") else []),
+    ]
     seeds = defaultdict(list)
     for levels, run in bench.train(f"table-{name}", small)[1]:
         seeds[levels["version"]].append(pool_folds(run))
-    own = {version: over_seeds(some) for version, some in seeds.items()}
+    summaries = {version: over_seeds(predictions) for version, predictions in seeds.items()}
     rows: Rows = []
     for version, quoted in zip(VERSIONS, ACCURACY[name], strict=True):
+        ours = summaries[version].binary if version in summaries else None
         rows.append([version])
-        for metric, value in zip(BINARY_COLUMNS, quoted, strict=True):
-            ours = percent(own[version]["binary"][metric]) if version in own else MISSING
-            rows[-1] += [ours, number(value, ".2f")]
-    header = [text for one in BINARY_COLUMNS for text in (TITLES[one], f"{TITLES[one]} (quoted)")]
-    notes = [
+        for metric, value in zip(COLUMNS["binary"], quoted, strict=True):
+            rows[-1] += [percent(ours[metric]) if ours else MISSING, number(value, ".2f")]
+    bench.notes += [
         INTERVAL_NOTE,
         "The thesis drew its folds frame by frame, which scores higher than groups.",
+        *(note for summary in summaries.values() for note in summary.notes),
     ]
-    bench.notes += [*notes, *(note for one in own.values() for note in one["notes"])]
-    tables = [Table("", ["Labels", *header], rows)]
-    if on_consensus := scored_on_consensus(seeds, "Labels"):
-        tables.append(on_consensus[1])
+    header = ["Labels", *beside_quoted(TITLES[metric] for metric in COLUMNS["binary"])]
+    tables = [Table("", header, rows)]
+    if on_consensus := scored_on_consensus(seeds):
+        tables.append(consensus_table(on_consensus, "Labels"))
     return tables

@@ -20,6 +20,7 @@ QUOTED = {
 
 
 def accuracy(bench: Workbench) -> list[Table]:
+    """Each size of transformer, plain and with the bias."""
     is_cub = bench.layout.kind == "folders" and "fold" in bench.layout.table
     # Other data has groups to respect, and no up or down.
     settings = [] if is_cub else ["data.split=grouped", "data.folds=null", "augment.dihedral=true"]
@@ -31,9 +32,9 @@ def accuracy(bench: Workbench) -> list[Table]:
     for key in dict.fromkeys([*QUOTED, *seeds]):
         ours: Cell = MISSING
         if key in seeds:
-            found = over_seeds(seeds[key])
-            ours = percent((found["multiclass"] or found["binary"])["accuracy"])
-            bench.notes += [INTERVAL_NOTE, *found["notes"]]
+            summary = over_seeds(seeds[key])
+            ours = percent((summary.multiclass or summary.binary or {})["accuracy"])
+            bench.notes += [INTERVAL_NOTE, *summary.notes]
         quoted: list[Cell] = [number(value, ".2f") for value in QUOTED.get(key, ())] or ["", ""]
         rows.append([*key, ours, *quoted])
     header = ["Network", "Variant", "Accuracy, %", "CUB-200-2010 (quoted)", "CUB-200-2011 (quoted)"]

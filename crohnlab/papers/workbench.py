@@ -1,16 +1,20 @@
 """What a table is made from: the data, and sweeps that are trained when it asks for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from crohnlab.config.data_settings import DataConfig
+from crohnlab.config.loading import resolve, with_overrides
+from crohnlab.config.schema import Config
 from crohnlab.data.frame_set import LacksLabels, read_frame_set
 from crohnlab.data.layouts import Layout, read_layout
 from crohnlab.errors import UserError, listed
 from crohnlab.runs.run import Run
-from crohnlab.sweeps.grid import Job, Sweep, load_sweep
+from crohnlab.sweeps.grid import Job, load_sweep
+from crohnlab.sweeps.launch import submit_sweep, train_here
+from crohnlab.sweeps.resources import Resources
 from crohnlab.sweeps.runner import describe, job_state
 
 MISSING = "not available"
@@ -25,9 +29,11 @@ SMALL = [
 
 @dataclass
 class Workbench:
+    """What a table is asked to use, and what it has noted and trained so far."""
+
     data: Path
     runs: Path
-    run_jobs: Callable[[Sweep, Sequence[Job]], None]  # here, or on a cluster
+    cluster: Resources | None = None  # what each job asks Slurm for; without it, they run here
     small: bool = False
     overrides: Sequence[str] = ()
     gaze: Path | None = None
@@ -38,11 +44,13 @@ class Workbench:
 
     @cached_property
     def data_config(self) -> DataConfig:
-        recipe = load_sweep("table-1.5", [f"data.root={self.data}", *self.overrides])
-        return recipe.jobs[0].config.data
+        """The data's settings, with the user's overrides."""
+        own = [override for override in self.overrides if override.startswith("data.")]
+        return resolve(with_overrides(Config(), [f"data.root={self.data}", *own])).data
 
     @cached_property
     def layout(self) -> Layout:
+        """How the data set is laid out."""
         return read_layout(self.data_config)
 
     def train(
@@ -52,9 +60,11 @@ class Workbench:
 
         `small` is what the small setting changes in this recipe, beyond `SMALL`.
         """
-        name = self.data.resolve().name + "-small" * self.small
+        name = self.data.resolve().name + ("-small" if self.small else "")
         given = [f"data.root={self.data}", f"out={self.runs / name / recipe}", *settings]
-        sweep = load_sweep(recipe, [*given, *([*SMALL, *small] * self.small), *self.overrides])
+        sweep = load_sweep(
+            recipe, [*given, *([*SMALL, *small] if self.small else []), *self.overrides]
+        )
         lacking: dict[str, str | None] = {}
         jobs = []
         for job in sweep.jobs:
@@ -65,7 +75,10 @@ class Workbench:
                 jobs.append(job)
         self.notes += filter(None, lacking.values())
         if jobs:
-            self.run_jobs(sweep, jobs)
+            if self.cluster:
+                submit_sweep(sweep, jobs, self.cluster, wait=True)
+            else:
+                train_here(sweep, jobs)
             self.trained.append(sweep.out)
         if failed := [describe(job) for job in jobs if job_state(job) != "done"]:
             raise UserError(
@@ -85,3 +98,8 @@ class Workbench:
         if job.config.mask_use == "required" and not ("mask" in frames and frames["mask"].any()):
             return "The data has no masks."
         return None
+
+
+def beside_quoted(titles: Iterable[str]) -> list[str]:
+    """Column headings in which each of our figures is followed by the paper's."""
+    return [heading for title in titles for heading in (title, f"{title} (quoted)")]

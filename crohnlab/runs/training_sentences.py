@@ -1,6 +1,8 @@
 """What the methods paragraph says of the network and its training."""
 
-from crohnlab.config.schema import FAMILY_KINDS, Config
+from pathlib import Path
+
+from crohnlab.config.schema import Config, UserClass
 from crohnlab.errors import listed
 from crohnlab.runs.record import RunRecord
 
@@ -10,56 +12,104 @@ OPTIMISERS = {
     "sgd": "SGD with momentum 0.9",
     "rmsprop": "RMSprop",
 }
+MONITORED = {"auroc": "AUROC", "balanced_accuracy": "balanced accuracy"}
 
 
 def training_sentences(config: Config, record: RunRecord) -> list[str]:
-    data, optim = config.data, config.optim
-    agent, stops_early = config.glimpse, bool(optim.patience or optim.stop_loss)
-    augmentations = {
-        "random quarter turns and flips": config.augment.dihedral,
-        "random mirroring": config.augment.mirror,
-        "random rotation": config.augment.rotate,
-        f"colour jitter of strength {config.augment.colour:g}": config.augment.colour,
-    }
-    used = listed(name for name, on in augmentations.items() if on) or "no augmentation"
+    """The network, its augmentation and optimisation, and how the tested epoch was chosen."""
     sentences = [
-        f"The network was {_network(config)}, "
-        f"{'pretrained' if config.model.pretrained else 'randomly initialised'}, on whole frames "
-        f"resized to {data.size} px, with {used}.",
-        f"Cut after stage {agent.stage}, it served a recurrent agent that took {agent.steps} "
-        f"glimpses of {agent.size} px under a {agent.policy} policy, in {agent.copies} copies."
-        * (config.model.kind == "glimpse"),
-        _attention_bias(config, record) if config.model.kind == "reactive-bias" else "",
-        f"It was trained with {OPTIMISERS[optim.name]} "
-        f"(learning rate {optim.lr:g}, {optim.schedule} schedule, weight decay "
-        f"{optim.weight_decay:g}, label smoothing {optim.label_smoothing:g}, batches of up to "
-        f"{data.batch_size}, seed {config.seed}) for {'at most ' * stops_early}"
-        f"{config.trainer.max_epochs} epochs{' in each of two stages' * (config.stages > 1)}.",
-        f"Training stopped after {optim.patience} epochs without improvement."
-        * bool(optim.patience),
-        f"Training stopped at a cross-entropy of {optim.stop_loss}." * bool(optim.stop_loss),
-        f"Each fold trained on a sample of {data.train_size} frames." * bool(data.train_size),
-        f"We tested the epoch with the best {optim.monitor} on a validation set of whole groups "
-        f"(about {data.validation:.0%} of the frames)."
-        if data.validation
-        else "We tested the last epoch; there was no validation set.",
+        f"The network was {_network(config)}, on whole frames resized to {config.data.size} px, "
+        f"with {_augmentation(config)}.",
+        config.kind_settings.sentence(record.masks),
+        _optimisation(config),
+        *_refinements(config),
+        _choice_of_epoch(config),
     ]
-    return list(filter(None, sentences))
+    return [sentence for sentence in sentences if sentence]
 
 
-def _attention_bias(config: Config, record: RunRecord) -> str:
-    if config.reactive.bias != "reactive":
-        return f"Its attention had {'no' if config.reactive.bias == 'none' else 'a static'} bias."
-    masks = "no human masks"
-    if record.masks:
-        shuffled = "shuffled " * (config.reactive.masks == "shuffled")
-        masks = f"{record.masks:,} {shuffled}masks, in training only"
-    return f"Its attention had a Reactive Bias, with {masks}."
+def _named(user_class: UserClass) -> str:
+    """The class with its simple arguments. Text may hold a path, and the config has it."""
+    shown = {
+        name: value if isinstance(value, int | float | None) else "..."
+        for name, value in user_class.init_args.items()
+    }
+    arguments = ", ".join(f"{name}={value}" for name, value in shown.items())
+    return f"{user_class.class_path}({arguments})" if arguments else str(user_class.class_path)
 
 
 def _network(config: Config) -> str:
-    if config.model.kind not in FAMILY_KINDS:
-        return config.model.name
-    family = config.family
-    branch = " and a segmentation branch" * bool(family.segmentation)
-    return f"a {config.model.kind} with {family.depth} blocks of width {family.width}{branch}"
+    model = config.model
+    if model.class_path:
+        name, start = (
+            _named(UserClass(model.class_path, model.init_args)),
+            "as it initialises itself",
+        )
+    else:
+        name = model.name if config.kind.uses_timm else f"a {model.kind}"
+        start = "pretrained" if model.pretrained else "randomly initialised"
+    if model.weights:
+        start = f"started from the weights in {Path(model.weights).name}"
+    return f"{name}, {start}"
+
+
+def _augmentation(config: Config) -> str:
+    augment = config.augment
+    steps = {
+        "random quarter turns and flips": augment.dihedral,
+        "random mirroring": augment.mirror,
+        "random rotation": augment.rotate,
+        f"colour jitter of strength {augment.colour:g}": augment.colour,
+        _named(augment.transform): augment.transform.class_path,
+    }
+    return listed(step for step, is_used in steps.items() if is_used) or "no augmentation"
+
+
+def _optimisation(config: Config) -> str:
+    optim, trainer = config.optim, config.trainer
+    may_stop = optim.patience or optim.stop_loss or trainer.max_time or trainer.max_steps >= 0
+    epochs = (
+        f"at most {trainer.max_epochs}" if may_stop or trainer.callbacks else trainer.max_epochs
+    )
+    stages = f" in each of {config.stages} stages" if config.stages > 1 else ""
+    return (
+        f"It was trained with {OPTIMISERS[optim.name]} (learning rate {optim.lr:g}, "
+        f"{optim.schedule} schedule, weight decay {optim.weight_decay:g}, label smoothing "
+        f"{optim.label_smoothing:g}, batches of up to {config.data.batch_size}, "
+        f"seed {config.seed}) for {epochs} epochs{stages}."
+    )
+
+
+def _refinements(config: Config) -> list[str]:
+    data, optim, model = config.data, config.optim, config.model
+    frozen = (
+        "Its backbone"
+        if model.freeze == "backbone"
+        else f"Its stem and first {model.freeze} stages"
+    )
+    callbacks = listed(map(_named, config.trainer.callbacks), 20)
+    applies = {
+        f"The loss was {_named(optim.loss)}.": optim.loss.class_path,
+        f"{frozen} stayed fixed, batch-norm statistics included.": model.freeze,
+        f"The rate fell by a factor of {optim.layer_decay} from each layer to the one before it.": (
+            optim.layer_decay
+        ),
+        f"Each class was weighted by its share to the power of -{optim.balance:g}.": optim.balance,
+        f"Training frames grew from {data.start_size} px.": data.start_size,
+        f"A moving average of the weights (decay {optim.average:g}) was tested.": optim.average,
+        f"Training used the callbacks {callbacks}.": callbacks,
+        f"Training stopped after {optim.patience} epochs without improvement.": optim.patience,
+        f"Training stopped at a cross-entropy of {optim.stop_loss}.": optim.stop_loss,
+        f"Each fold trained on a sample of {data.train_size} frames.": data.train_size,
+    }
+    return [sentence for sentence, setting in applies.items() if setting]
+
+
+def _choice_of_epoch(config: Config) -> str:
+    if not config.data.validation:
+        return "We tested the last epoch; there was no validation set."
+    monitored = MONITORED.get(config.optim.monitor, config.optim.monitor)
+    return (
+        f"We tested the epoch with the best {monitored} on a validation set of whole groups "
+        f"(about {config.data.validation:.0%} of the frames)."
+    )

@@ -1,1 +1,5 @@
-"""Grids of runs."""
+"""Grids of runs, and their Slurm and Kubernetes jobs."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -20,12 +20,16 @@ SEED, FOLDS = "seed", "data.folds"
 
 @dataclass
 class Level:
+    """One value of an axis: its name, and the settings that it changes."""
+
     name: str
     values: dict[str, Any]
 
 
 @dataclass
 class Job:
+    """One combination of the axes' levels, with the whole config that it trains."""
+
     index: int
     levels: dict[str, str]  # by axis
     folder: str  # below the sweep's; jobs that differ only in their folds share one
@@ -34,18 +38,22 @@ class Job:
 
 @dataclass
 class Sweep:
+    """A grid's folder, its jobs in order, and the recipe that they came from."""
+
     out: Path
     jobs: list[Job]
     recipe: Recipe
 
 
 def load_sweep(name: str, overrides: Sequence[str] = ()) -> Sweep:
-    """Every job, with its config checked."""
+    """The grid of a recipe that has a `sweep` section, with every job's config checked."""
     recipe = load_recipe(name, overrides)
     if not recipe.sweep:
         raise UserError(
-            f"{name} has no `sweep:` section. Add one, or an axis such as 'sweep.seed=[0,1,2]'."
+            f"{name} has no `sweep:` section. Add level, or an axis such as 'sweep.seed=[0,1,2]'."
         )
+    if recipe.config.trainer.fast_dev_run:
+        raise UserError("trainer.fast_dev_run keeps nothing for a sweep. Try one run with `fit`.")
     # Seeds and folds come last, so that one folder holds all the repeats of a recipe.
     names = sorted(recipe.sweep, key=lambda axis: {SEED: 1, FOLDS: 2}.get(axis, 0))
     if (count := math.prod(len(recipe.sweep[axis]) for axis in names)) > MAX_RUNS:
@@ -74,8 +82,8 @@ def _levels(axis: str, given: Any, source: str) -> list[Level]:
     if isinstance(given, list):
         settings = [typed_values({axis: text}, source) for text in given]
         levels = [Level(_level_name([*values.values()]), values) for values in settings]
-    elif isinstance(given, dict) and all(isinstance(one, dict) for one in given.values()):
-        levels = [Level(str(name), typed_values(one, source)) for name, one in given.items()]
+    elif isinstance(given, dict) and all(isinstance(level, dict) for level in given.values()):
+        levels = [Level(str(name), typed_values(level, source)) for name, level in given.items()]
     else:
         raise UserError(
             f"{source} must be a list of values, as in `data.size: [160, 224]`, or named sets of "

@@ -1,5 +1,6 @@
 """A sweep as one Kubernetes Indexed Job."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -7,72 +8,41 @@ from typing import Any
 from crohnlab.errors import UserError
 from crohnlab.files.digests import digest
 from crohnlab.sweeps.grid import Sweep
-from crohnlab.sweeps.snapshot import Resources, snapshot
+from crohnlab.sweeps.resources import Resources
+from crohnlab.sweeps.snapshot import insist_on_gpu, snapshot
 
 USER = 10001  # as in docker/Dockerfile
 DEFAULT_MEMORY_GB, DEFAULT_PARALLEL = 16, 4
 RECIPE = "crohnlab/recipe"
+PASSED_ON = ("WANDB_MODE", "WANDB_ENTITY", "WANDB_BASE_URL")  # as Slurm would; never the key
+Manifest = dict[str, Any]  # a piece of Kubernetes's own YAML
 
 
 def _mount_point(path: Path, usual: str) -> str:
     return usual if path.is_relative_to(usual) else str(path)
 
 
-def _annotation(name: str) -> dict[str, Any]:
+def _annotation(name: str) -> Manifest:
     return {"fieldRef": {"fieldPath": f"metadata.annotations['{name}']"}}
 
 
 def indexed_job(
     sweep: Sweep, resources: Resources, image: str, data_claim: str, runs_claim: str
-) -> dict[str, Any]:
-    """The recipe travels as an annotation, mounted as a file: in arguments, $(...) would expand."""
-    config, recipe = sweep.jobs[0].config, snapshot(sweep)
-    if config.trainer.num_nodes > 1:
+) -> Manifest:
+    """A Job with one pod for each of the sweep's jobs.
+
+    The recipe travels as an annotation, mounted as a file: in arguments, $(...) would expand.
+    """
+    if sweep.jobs[0].config.trainer.num_nodes > 1:
         raise UserError(
             "On Kubernetes a run takes one node. Set trainer.num_nodes=1, or use Slurm."
         )
-    roots = {
-        Path(job.config.data.root or Path(str(job.config.data.manifest)).parent)
-        for job in sweep.jobs
-    }
-    if len(mounts := {_mount_point(root, "/data") for root in roots}) > 1:
-        raise UserError(
-            "The runs read several folders, and one claim holds them. Put all under /data."
-        )
-    runs = _mount_point(sweep.out, "/runs")
-    limits: dict[str, Any] = {"memory": f"{resources.memory_gb or DEFAULT_MEMORY_GB}Gi"}
-    if gpus := resources.gpus_for(config):
-        limits["nvidia.com/gpu"] = gpus
-    secret = {"secretKeyRef": {"name": "wandb", "key": "api-key", "optional": True}}
-    container = {
-        "name": "crohnlab",
-        "image": image,
-        "command": ["python", "-m", "crohnlab", "sweep", "--config", "/recipe/sweep.yaml"],
-        "args": ["--index", "$(RUN_INDEX)"],
-        "env": [
-            {
-                "name": "RUN_INDEX",
-                "valueFrom": _annotation("batch.kubernetes.io/job-completion-index"),
-            },
-            {"name": "OMP_NUM_THREADS", "value": str(resources.cpus)},
-            {"name": "XDG_CACHE_HOME", "value": f"{runs}/.cache".replace("$", "$$")},
-            {"name": "WANDB_DATA_DIR", "value": f"{runs}/.wandb".replace("$", "$$")},
-            {"name": "WANDB_API_KEY", "valueFrom": secret},
-        ],
-        "resources": {"requests": {"cpu": str(resources.cpus)}, "limits": limits},
-        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
-        "volumeMounts": [
-            {"name": "data", "mountPath": mounts.pop(), "readOnly": True},
-            {"name": "runs", "mountPath": runs},
-            {"name": "recipe", "mountPath": "/recipe"},
-            {"name": "shared-memory", "mountPath": "/dev/shm"},
-        ],
-    }
+    recipe = snapshot(sweep)
     pod = {
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
         "securityContext": {"runAsNonRoot": True, "runAsUser": USER, "fsGroup": USER},
-        "containers": [container],
+        "containers": [_container(sweep, resources, image)],
         "volumes": [
             {"name": "data", "persistentVolumeClaim": {"claimName": data_claim, "readOnly": True}},
             {"name": "runs", "persistentVolumeClaim": {"claimName": runs_claim}},
@@ -98,4 +68,50 @@ def indexed_job(
             "podFailurePolicy": {"rules": [{"action": "Ignore", "onPodConditions": [disrupted]}]},
             "template": {"metadata": {"annotations": {RECIPE: recipe}}, "spec": pod},
         },
+    }
+
+
+def _data_mount(sweep: Sweep) -> str:
+    settings = [job.config.data for job in sweep.jobs]
+    roots = {Path(data.root or Path(str(data.manifest)).parent) for data in settings}
+    if len(mounts := {_mount_point(root, "/data") for root in roots}) > 1:
+        raise UserError(
+            "The runs read several folders, and one claim holds them. Put all under /data."
+        )
+    return mounts.pop()
+
+
+def _container(sweep: Sweep, resources: Resources, image: str) -> Manifest:
+    runs, gpus = _mount_point(sweep.out, "/runs"), resources.gpus_for(sweep.jobs[0].config)
+    limits: Manifest = {"memory": f"{resources.memory_gb or DEFAULT_MEMORY_GB}Gi"}
+    variables = {
+        "OMP_NUM_THREADS": str(resources.cpus),
+        "XDG_CACHE_HOME": f"{runs}/.cache",
+        "WANDB_DATA_DIR": f"{runs}/.wandb",
+        **{name: os.environ[name] for name in PASSED_ON if name in os.environ},
+    }
+    if gpus:
+        limits["nvidia.com/gpu"] = gpus
+    else:  # or a node's runtime could show the pod other people's GPUs
+        variables["NVIDIA_VISIBLE_DEVICES"] = "void"
+    index = _annotation("batch.kubernetes.io/job-completion-index")
+    secret = {"secretKeyRef": {"name": "wandb", "key": "api-key", "optional": True}}
+    return {
+        "name": "crohnlab",
+        "image": image,
+        "command": ["python", "-m", "crohnlab", "sweep", "--config", "/recipe/sweep.yaml"],
+        "args": [*insist_on_gpu(sweep, gpus), "--index", "$(RUN_INDEX)"],
+        "env": [
+            {"name": "RUN_INDEX", "valueFrom": index},
+            *({"name": name, "value": text.replace("$", "$$")} for name, text in variables.items()),
+            {"name": "WANDB_API_KEY", "valueFrom": secret},
+        ],
+        "resources": {"requests": {"cpu": str(resources.cpus)}, "limits": limits},
+        "securityContext": {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}},
+        "volumeMounts": [
+            {"name": "data", "mountPath": _data_mount(sweep), "readOnly": True},
+            {"name": "runs", "mountPath": runs},
+            {"name": "recipe", "mountPath": "/recipe"},
+            {"name": "shared-memory", "mountPath": "/dev/shm"},
+        ],
     }

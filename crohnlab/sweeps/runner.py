@@ -8,10 +8,10 @@ import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from crohnlab.allocator import keep_freed_memory
 from crohnlab.config.schema import Config
@@ -22,20 +22,13 @@ from crohnlab.files.formats import read_versioned
 from crohnlab.runs.run import Run
 from crohnlab.runs.sweep_record import record_sweep
 from crohnlab.sweeps.grid import FOLDS, Job, Sweep
+from crohnlab.training.brought import refuse_leaking_start
 from crohnlab.training.experiment import plan_experiment, refuse_other_data, refuse_other_settings
 
 log = logging.getLogger(__name__)
 
 State = Literal["pending", "started", "failed", "done"]
-
-
-@dataclass
-class Trainer:
-    """Handed in by the caller, so that listing a sweep never imports torch."""
-
-    check: Callable[[Sequence[Config]], None]
-    fit: Callable[[Config], object]
-    preload: list[str]  # modules to import once for all the jobs
+PRELOADED = ["crohnlab.training.fit", "crohnlab.training.fold", "crohnlab.training.preflight"]
 
 
 def _failure_file(job: Job) -> Path:
@@ -44,15 +37,22 @@ def _failure_file(job: Job) -> Path:
 
 
 def job_state(job: Job) -> State:
-    run = Run(Path(job.config.out))
-    if run.exists() and run.report.exists():
-        pooled = read_versioned(run.metrics)["folds"]
-        folds = job.config.data.folds or run.record.folds
-        if all(run.fold(fold).done.exists() and str(fold) in pooled for fold in folds):
-            return "done"
+    """How far a job has come, as its folder shows."""
+    run = Run(job.config.out)
+    if run.exists() and run.report.exists() and _is_done(run, job.config):
+        return "done"
     if _failure_file(job).exists():
         return "failed"
     return "started" if run.exists() else "pending"
+
+
+def _is_done(run: Run, config: Config) -> bool:
+    finished = {fold for fold in run.record.folds if run.fold(fold).done.exists()}
+    wanted = set(config.data.folds or run.record.folds)
+    is_final_due = config.model.final and len(finished) == len(run.record.folds)
+    # A worker may have been stopped between its last fold and the pooled outputs.
+    is_pooled = len(read_versioned(run.metrics)["folds"]) >= len(finished)
+    return wanted <= finished and is_pooled and (run.final.done.exists() or not is_final_due)
 
 
 def prepare(
@@ -67,26 +67,40 @@ def prepare(
     return waiting
 
 
-def run_jobs(sweep: Sweep, jobs: Sequence[Job], trainer: Trainer) -> None:
+def run_jobs(sweep: Sweep, jobs: Sequence[Job]) -> None:
     """Run what is not done, nor held by another worker. A failure is recorded, and not raised."""
     # A process for each job, so that even one that is killed for its memory spares the rest.
-    context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(trainer.preload)
+    context = _process_maker()
 
     def check(configs: Sequence[Config]) -> None:  # there too, so that torch is imported once
         with ProcessPoolExecutor(1, context) as pool:
-            pool.submit(trainer.check, configs).result()
+            pool.submit(check_configs, configs).result()
 
     for job in prepare(sweep, jobs, check):
         if job_state(job) == "done":
             continue
         log.info("Run %d of 0-%d: %s", job.index, len(sweep.jobs) - 1, describe(job))
         _failure_file(job).unlink(missing_ok=True)
-        status = _run_to_end(context.Process(target=_run_job, args=(job, trainer.fit)))
+        status = _run_to_end(context.Process(target=_run_job, args=(job,)))
         if status in (-signal.SIGTERM, 128 + signal.SIGTERM):  # pre-empted, which is no failure
             raise SystemExit(128 + signal.SIGTERM)
         if status and not _failure_file(job).exists():
             _record_failure(job, f"The process ended with status {status}.")
+
+
+def _process_maker() -> Any:
+    """A fork server imports torch once for all the jobs. Windows has none."""
+    if "forkserver" not in multiprocessing.get_all_start_methods():
+        return multiprocessing.get_context("spawn")
+    multiprocessing.set_forkserver_preload(PRELOADED)
+    return multiprocessing.get_context("forkserver")
+
+
+def check_configs(configs: Sequence[Config], on_this_machine: bool = True) -> None:
+    """Try each distinct network and trainer. Listing a sweep never gets here, nor imports torch."""
+    from crohnlab.training.preflight import check_can_start
+
+    check_can_start(configs, on_this_machine)
 
 
 def _run_to_end(process: BaseProcess) -> int | None:
@@ -101,6 +115,7 @@ def _run_to_end(process: BaseProcess) -> int | None:
 
 
 def describe(job: Job) -> str:
+    """The job's level on each axis, for a message."""
     return listed(f"{axis}={level}" for axis, level in job.levels.items())
 
 
@@ -116,15 +131,21 @@ def _check_data(jobs: Sequence[Job]) -> None:
         key = repr((data, maps.images, maps.target, job.config.mask_use, mask_size))
         if key not in planned:
             experiment = plan_experiment(job.config)
-            planned[key] = experiment.splits[["fold"]], experiment.record.fingerprint
+            planned[key] = experiment.splits, experiment.record.fingerprint
         splits, fingerprint = planned[key]
-        chosen_folds(splits, job.config.data)
+        folds = chosen_folds(splits, job.config.data)
+        if job.config.model.weights and job_state(job) != "done":
+            refuse_leaking_start(job.config, splits, folds)
         refuse_other_data(run, fingerprint)
 
 
-def _run_job(job: Job, fit: Callable[[Config], object]) -> None:
+def _run_job(job: Job) -> None:
+    # Loader workers would otherwise start as this process did, and each import torch again.
+    multiprocessing.set_start_method(None, force=True)
     sys.stdout = sys.stderr
     keep_freed_memory()
+    from crohnlab.training.fit import fit  # which listing a sweep should not wait for
+
     try:
         fit(job.config)
     except KeyboardInterrupt:

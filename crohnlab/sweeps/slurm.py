@@ -1,4 +1,4 @@
-"""A sweep's unfinished jobs as Slurm arrays."""
+"""Any command that takes `--index`, run as Slurm arrays."""
 
 import re
 import shlex
@@ -10,9 +10,7 @@ from pathlib import Path
 
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_text
-from crohnlab.files.digests import digest
-from crohnlab.sweeps.grid import Job, Sweep
-from crohnlab.sweeps.snapshot import Resources, snapshot
+from crohnlab.sweeps.resources import Resources
 
 TIME = r"(\d+-)?\d+(:\d+){0,2}"
 MOST_RESTARTS = 100  # or else a job whose epoch outlasts the time limit would return for ever
@@ -23,9 +21,11 @@ index=${{runs[${{1:-0}} + SLURM_ARRAY_TASK_ID]}}
 cd {folder} || exit
 {rendezvous}
 # Slurm requeues a pre-empted job itself. USR1 warns of the time limit. Either way, the next start
-# resumes from the last epoch.
+# resumes. One task's SLURM_JOB_ID is the array's own, and would requeue every task.
 requeue() {{
-  if ((${{SLURM_RESTART_COUNT:-0}} < {most_restarts})); then scontrol requeue "$SLURM_JOB_ID"; fi
+  if ((${{SLURM_RESTART_COUNT:-0}} < {most_restarts})); then
+    scontrol requeue "${{SLURM_ARRAY_JOB_ID}}_${{SLURM_ARRAY_TASK_ID}}"
+  fi
 }}
 trap requeue USR1
 {command} --index "$index" &
@@ -38,21 +38,25 @@ RENDEZVOUS = """MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | he
 export MASTER_ADDR MASTER_PORT=$((20000 + SLURM_JOB_ID % 1000 * 10))"""
 
 
-def write_script(sweep: Sweep, jobs: Sequence[Job], resources: Resources) -> Path:
-    """Users' settings go into the recipe beside it, and never into the script."""
+def write_script(
+    folder: Path,
+    words: Sequence[str],
+    indices: Sequence[int],
+    resources: Resources,
+    gpus: int,
+    nodes: int = 1,
+) -> Path:
+    """Write a script in `folder` whose tasks each run `crohnlab WORDS --index N`."""
     if not re.fullmatch(TIME, resources.time, re.ASCII):
         raise UserError(
             f"--time cannot be '{resources.time}'. Write it like 4:00:00 or 2-00:00:00."
         )
-    if "\\" in str(sweep.out):
-        raise UserError(f"Slurm cannot log to {sweep.out}. Choose an out with no backslash.")
+    if "\\" in folder.as_posix():
+        raise UserError(f"Slurm cannot log to {folder}. Choose an out with no backslash.")
     try:
         container = shlex.split(resources.container)
     except ValueError as error:
         raise UserError(f"--container: {error}. Quote it as you would in a shell.") from error
-    config, recipe = sweep.jobs[0].config, snapshot(sweep)
-    nodes, indices = config.trainer.num_nodes, " ".join(str(job.index) for job in jobs)
-    folder = sweep.out / "slurm" / digest([recipe, indices, repr(resources)])[:10]
     options = {
         "job-name": "crohnlab",
         "time": resources.time,
@@ -60,7 +64,7 @@ def write_script(sweep: Sweep, jobs: Sequence[Job], resources: Resources) -> Pat
         "ntasks-per-node": 1,
         "cpus-per-task": resources.cpus,
         "mem": resources.memory_gb and f"{resources.memory_gb}G",
-        "gres": (gpus := resources.gpus_for(config)) and f"gpu:{gpus}",
+        "gres": gpus and f"gpu:{gpus}",
         "signal": "B:USR1@60",
         "open-mode": "append",
     }
@@ -68,35 +72,26 @@ def write_script(sweep: Sweep, jobs: Sequence[Job], resources: Resources) -> Pat
     if nodes > 1 and container[:1] != ["srun"]:
         container = ["srun", "--kill-on-bad-exit", *container]
     python = "python" if resources.container else sys.executable
-    command = [
-        *container,
-        python,
-        "-m",
-        "crohnlab",
-        "sweep",
-        "--config",
-        str(folder / "sweep.yaml"),
-    ]
     script = SCRIPT.format(
-        directives="\n".join(f"#SBATCH {one}" for one in directives),
-        indices=indices,
+        directives="\n".join(f"#SBATCH {directive}" for directive in directives),
+        indices=" ".join(map(str, indices)),
         folder=shlex.quote(str(Path.cwd())),
         rendezvous=RENDEZVOUS if nodes > 1 else "",
         most_restarts=MOST_RESTARTS,
-        command=shlex.join(command),
+        command=shlex.join([*container, python, "-m", "crohnlab", *words]),
     )
-    write_text(folder / "sweep.yaml", recipe)
     write_text(folder / "job.sh", script)
     return folder / "job.sh"
 
 
 def require_slurm() -> None:
+    """Refuse to go on where jobs cannot be submitted."""
     if not shutil.which("sbatch"):
         raise UserError("There is no sbatch here. Submit from a login node, or add --dry-run.")
 
 
 def submit(script: Path, count: int, resources: Resources, wait: bool) -> list[str]:
-    """The arrays' ids. There are several if the cluster limits an array's size."""
+    """Submit `count` tasks, in as many arrays as the cluster's limit needs. Gives their ids."""
     settings = subprocess.run(["scontrol", "show", "config"], capture_output=True, text=True)
     if not (limit := re.search(r"^MaxArraySize\s*=\s*([1-9]\d*)", settings.stdout, re.MULTILINE)):
         raise UserError(f"Slurm does not answer, or allows no arrays. {settings.stderr}".strip())
@@ -110,7 +105,7 @@ def submit(script: Path, count: int, resources: Resources, wait: bool) -> list[s
             "--parsable",
             array,
             f"--output={logs}/%A_%a.log",
-            *["--wait"] * wait,
+            *(["--wait"] if wait else []),
             *resources.sbatch,
         ]
         process = subprocess.Popen(

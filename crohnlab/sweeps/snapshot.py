@@ -1,50 +1,34 @@
 """A sweep as one self-contained recipe, so that a job that starts next week runs today's grid."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from pathlib import Path
 
 import yaml
 
 from crohnlab.config.loading import absolute_paths
-from crohnlab.config.schema import PATH_KEYS, Config
+from crohnlab.config.schema import PATH_KEYS
 from crohnlab.config.settings import typed_values
 from crohnlab.config.yaml_text import dump_text
 from crohnlab.errors import UserError
 from crohnlab.sweeps.grid import Sweep
 
 
-@dataclass
-class Resources:
-    """What each job asks the scheduler for."""
-
-    gpus: int | None = None  # on each node; by default, as many as `trainer.devices`
-    cpus: int = 2
-    memory_gb: int | None = None
-    time: str = "4:00:00"
-    parallel: int | None = None
-    container: str = ""
-    sbatch: list[str] = field(default_factory=list)
-
-    def gpus_for(self, config: Config) -> int:
-        devices = config.trainer.devices
-        if self.gpus is not None or config.trainer.accelerator == "cpu":
-            return self.gpus or 0
-        if not isinstance(devices, int) or devices < 1:
-            raise UserError(f"trainer.devices is {devices}, which is no count of GPUs. Add --gpus.")
-        return devices
-
-
 def snapshot(sweep: Sweep) -> str:
-    if (
-        len({(str(job.config.trainer.devices), job.config.trainer.num_nodes) for job in sweep.jobs})
-        > 1
-    ):
+    """The sweep as the text of one recipe, with absolute paths and no `extends`."""
+    trainers = [job.config.trainer for job in sweep.jobs]
+    if len({(str(trainer.devices), trainer.num_nodes) for trainer in trainers}) > 1:
         raise UserError("The runs need different numbers of devices. Submit each kind on its own.")
     for axis, levels in sweep.recipe.sweep.items():
-        sets = levels.values() if isinstance(levels, dict) else [{axis: one} for one in levels]
-        for key, value in (item for one in sets for item in typed_values(one, axis).items()):
+        sets = levels.values() if isinstance(levels, dict) else [{axis: text} for text in levels]
+        for key, value in (item for level in sets for item in typed_values(level, axis).items()):
             if key in PATH_KEYS and value is not None and not Path(value).is_absolute():
                 raise UserError(f"sweep.{axis}: jobs start elsewhere, so give {value} in full.")
     content = asdict(absolute_paths(sweep.recipe.config))
     settings = yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
     return settings + dump_text({"sweep": sweep.recipe.sweep})
+
+
+def insist_on_gpu(sweep: Sweep, gpus: int) -> list[str]:
+    """The override that makes a job which holds GPUs fail at once if it cannot use them."""
+    is_automatic = all(job.config.trainer.accelerator == "auto" for job in sweep.jobs)
+    return ["trainer.accelerator=gpu"] if gpus and is_automatic else []

@@ -1,8 +1,5 @@
-"""Cross-validated training with Lightning, and prediction."""
+"""The data module, tasks and callbacks, which work with any Trainer, and `fit`'s loop."""
 
-import os
+import lazy_loader
 
-# Both libraries read these as they are imported, and would otherwise call home.
-os.environ.setdefault("NO_ALBUMENTATIONS_UPDATE", "1")
-os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
-os.environ.setdefault("WANDB_MODE", "offline")
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,22 +7,28 @@ import torch
 import torch.nn.functional as F
 
 from crohnlab.models.folding import frozen_copy
-from crohnlab.training.datamodule import FoldDataModule
+from crohnlab.models.hardware import exact_float32
 
 TRAINING_SET_LOSS = "whole_set_loss"
 
 
 class TrainingSetLoss(L.Callback):
-    """On the whole unaugmented training set, in eval mode. An epoch's running mean is of weights
-    that have since moved, under dropout and batch statistics."""
+    """Logs the loss on the whole unaugmented training set, in eval mode, after each epoch.
 
-    def __init__(self, data: FoldDataModule) -> None:
-        self.data = data
+    An epoch's running mean is of weights that have since moved, under dropout and batch statistics.
+    """
 
-    def on_train_epoch_end(self, trainer: L.Trainer, module: Any) -> None:
-        network, rows, total = frozen_copy(module.network), self.data.rows.train, 0.0
-        for frames, targets, _ in self.data.whole(rows):
-            with torch.no_grad():
-                logits = network(frames.to(module.device))
-            total += float(F.cross_entropy(logits, targets.to(module.device), reduction="sum"))
-        module.log(TRAINING_SET_LOSS, total / len(rows), sync_dist=True)
+    def on_train_start(self, trainer: Any, task: Any) -> None:
+        # Made once, so that its workers last as long as the fold.
+        self.loader = trainer.datamodule.unchanged(trainer.datamodule.rows.train)
+
+    def on_train_epoch_end(self, trainer: Any, task: Any) -> None:
+        network, total = frozen_copy(task.network), 0.0
+        with torch.no_grad(), exact_float32():
+            for images, targets, _ in self.loader:
+                logits, shares = network(images.to(task.device)), task.shares(targets)
+                total += float(F.cross_entropy(logits, shares.to(task.device), reduction="sum"))
+        task.log(TRAINING_SET_LOSS, total / len(self.loader.sampler), sync_dist=True)
+
+    def on_train_end(self, trainer: Any, task: Any) -> None:
+        del self.loader

@@ -4,98 +4,113 @@ Importing torch takes seconds, so it waits until the data has been checked and t
 """
 
 import logging
-from collections.abc import Sequence
+import tempfile
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from crohnlab.config.schema import Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.errors import Busy, listed
 from crohnlab.files.atomic import remove_abandoned
+from crohnlab.files.privacy import lock_file
+from crohnlab.runs.fold_folder import FoldFolder
+from crohnlab.runs.metrics import RunMetrics
 from crohnlab.runs.report import write_run_outputs
 from crohnlab.runs.run import Run
 from crohnlab.saliency.gallery import stored_map_blocks
+from crohnlab.training.brought import pin_brought, refuse_leaking_start
 from crohnlab.training.experiment import Experiment, plan_experiment, save_experiment
 from crohnlab.training.nodes import node_rank
 
 log = logging.getLogger(__name__)
 
 
-def fit(config: Config) -> dict[str, Any]:
+def fit(config: Config) -> RunMetrics | None:
     """Train what is missing, then pool the finished folds into metrics and a report.
 
-    Of several nodes, the first alone gets the metrics.
+    There are no metrics after `trainer.fast_dev_run`, nor on any node but the first.
     """
-    experiment = plan_experiment(config)
-    run = Run(Path(config.out))
-    missing = [fold for fold in experiment.folds if not run.fold(fold).done.exists()]
-    if finished := [fold for fold in experiment.folds if fold not in missing]:
+    experiment, run = plan_experiment(config), Run(config.out)
+    if config.trainer.fast_dev_run:
+        _try_out(experiment)
+        return None
+    if finished := [fold for fold in experiment.folds if run.fold(fold).done.exists()]:
         log.info("Already finished: fold %s.", listed(finished))
+    missing = [run.fold(fold) for fold in experiment.folds if fold not in finished]
     if node_rank(config):
-        from crohnlab.training.fold import help_with_fold
-
-        cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
-        for fold in missing:
-            help_with_fold(experiment, cache, run.fold(fold))
-        return {}
+        _help(experiment, [*missing, *_final_if_due(experiment, run, missing)])
+        return None
     if missing:
-        _train_folds(experiment, run, missing)
-    else:
-        save_experiment(experiment)
+        _train(experiment, run, missing)
+    if final := _final_if_due(experiment, run, []):
+        _train(experiment, run, final)
+    elif config.model.final and not run.final.done.exists():
+        log.info("The final model is trained once every fold is finished.")
+    save_experiment(experiment)
     return write_run_outputs(run, stored_map_blocks(run))
 
 
-def check_can_start(configs: Sequence[Config], on_this_machine: bool = True) -> None:
-    """Build each distinct trainer and network once, which also fetches the weights."""
-    from crohnlab.training.fold import build_network, build_trainer
-
-    for config in {repr(one.trainer): one for one in configs if on_this_machine}.values():
-        build_trainer(config, [])
-    networks = {
-        repr(
-            (
-                one.model,
-                one.glimpse,
-                one.family,
-                one.data.size,
-                one.data.start_size,
-                one.saliency.methods,
-            )
-        ): one
-        for one in configs
-    }
-    for config in networks.values():
-        network = build_network(config, ("first", "second"), 0, config.model.pretrained)
-        if config.saliency.methods:
-            from crohnlab.saliency.explainer import Explainer
-
-            Explainer(network, None, config.saliency.methods)
+def _final_if_due(experiment: Experiment, run: Run, coming: list[FoldFolder]) -> list[FoldFolder]:
+    """The final model's folder, if it is wanted and all the folds are finished or `coming`."""
+    others = set(experiment.record.folds) - {folder.number for folder in coming}
+    is_wanted = experiment.config.model.final and not run.final.done.exists()
+    return [run.final] if is_wanted and all(run.fold(fold).done.exists() for fold in others) else []
 
 
-def _train_folds(experiment: Experiment, run: Run, folds: list[int]) -> None:
+def _frames(experiment: Experiment) -> FrameCache:
+    data = experiment.config.data
+    return FrameCache(experiment.dataset.frames, data.size, data)
+
+
+def _train(experiment: Experiment, run: Run, folders: list[FoldFolder]) -> None:
     config = experiment.config
-    cache = FrameCache(experiment.dataset.frames, config.data.size, config.data)
-    from crohnlab.training.fold import run_fold
+    refuse_leaking_start(config, experiment.splits, [folder.number for folder in folders])
+    cache = _frames(experiment)
 
-    if not run.exists():  # a run that cannot start must not claim the folder
-        check_can_start([config])
+    from crohnlab.training.fold import FoldTraining, describe_device
+    from crohnlab.training.preflight import check_can_start
+
+    # A run that cannot start must not claim the folder.
+    if not run.exists() or config.user_classes:
+        check_can_start([config], classes=experiment.dataset.classes)
+    log.info(describe_device(experiment))
     save_experiment(experiment)
+    pin_brought(run, config)
     busy = []
-    for folder in map(run.fold, folds):
-        folder.path.mkdir(exist_ok=True)
+    for folder in folders:
         try:
-            lock = FileLock(folder.path / ".lock").acquire(blocking=False)
+            lock = lock_file(folder.path / ".lock").acquire(blocking=False)
         except Timeout:
             busy.append(folder)
             continue
         with lock:
             remove_abandoned(folder.path)
             if not folder.done.exists():
-                run_fold(experiment, cache, folder)
+                FoldTraining(experiment, cache, folder).run()
     if busy := [folder for folder in busy if not folder.done.exists()]:
         raise Busy(
             f"Another process is training {listed(folder.path for folder in busy)}. It will write "
             "the report when it ends."
         )
+
+
+def _help(experiment: Experiment, folders: list[FoldFolder]) -> None:
+    from crohnlab.training.fold import FoldTraining
+
+    cache = _frames(experiment)
+    for folder in folders:
+        if not folder.done.exists():
+            FoldTraining(experiment, cache, folder, helping=True).train()
+
+
+def _try_out(experiment: Experiment) -> None:
+    from crohnlab.training.fold import FoldTraining, describe_device
+    from crohnlab.training.preflight import check_can_start
+
+    refuse_leaking_start(experiment.config, experiment.splits, experiment.folds)
+    check_can_start([experiment.config], classes=experiment.dataset.classes)
+    log.info(describe_device(experiment))
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = FoldFolder(Path(scratch), experiment.folds[0])
+        FoldTraining(experiment, _frames(experiment), folder).try_out()

@@ -1,252 +1,197 @@
 """Training and testing one fold."""
 
 import logging
-import signal
+import statistics
 import time
-import warnings
-from dataclasses import asdict, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import lightning as L
 import numpy as np
 import pandas as pd
 import torch
-from lightning.pytorch.plugins.environments import LightningEnvironment
-from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
-from crohnlab.config.schema import FAMILY_KINDS, Config
 from crohnlab.data.cache import FrameCache
-from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError
-from crohnlab.files.atomic import write_json
-from crohnlab.files.formats import FORMAT_VERSION
+from crohnlab.files.formats import write_versioned
 from crohnlab.files.sheets import write_csv
-from crohnlab.models.classifier import Classifier, ModelSpec, save_classifier
+from crohnlab.models.classifier import save_classifier
 from crohnlab.models.hardware import choose_device, choose_precision
 from crohnlab.models.inference import probabilities
-from crohnlab.models.reactive_bias import require_transformer
 from crohnlab.runs.decision import DecisionRule
-from crohnlab.runs.fold_folder import FoldFolder
+from crohnlab.runs.fold_folder import FINAL, FoldFolder, FoldOutcome
 from crohnlab.runs.predictions import prediction_table, read_predictions
+from crohnlab.runs.run import Run
 from crohnlab.runs.summary import summarise
-from crohnlab.saliency.map_store import TESTED, MapStore
 from crohnlab.tracking.mirror import Mirror
-from crohnlab.training.biased_attention import BiasedAttentionTraining
-from crohnlab.training.checkpoints import AtomicCheckpointIO, KeepProgress, read_progress
-from crohnlab.training.classification import Classification, diverged
+from crohnlab.training.assembly import build_data, build_network, build_task, should_compile
+from crohnlab.training.classification import Diverged
 from crohnlab.training.convergence import TrainingSetLoss
-from crohnlab.training.datamodule import FoldDataModule
 from crohnlab.training.experiment import Experiment
-from crohnlab.training.glimpsing import Glimpsing
+from crohnlab.training.keep_progress import KeepProgress, Progress, read_progress
 from crohnlab.training.nodes import meeting_place
 from crohnlab.training.progress_bar import FoldProgressBar
-from crohnlab.training.seeding import Stream, derive_seed
-from crohnlab.training.segmenting import Segmenting
+from crohnlab.training.trainer import build_trainer, honest_exits
 
 log = logging.getLogger(__name__)
 
-# Lightning's advice that does not apply here: each of these is a deliberate choice.
-UNHELPFUL_WARNINGS = (
-    ".*does not have many workers.*",
-    ".*smaller than the logging interval.*",
-    ".*in eval mode at the start of training.*",
-    ".*There is a wandb run already in progress.*",
-    ".*isinstance\\(treespec, LeafSpec\\).*",
-)
-OBJECTIVES = {
-    "classifier": Classification,
-    "glimpse": Glimpsing,
-    "reactive-bias": BiasedAttentionTraining,
-    "nin": Classification,
-    "vgg-unet": Segmenting,
-}
-COMPILE_FROM_FRAMES = 200_000  # compiling takes about a minute, which a short run never wins back
 
+class FoldTraining:
+    """One fold's network, data and task, and the steps from there to its files.
 
-def build_network(
-    config: Config, classes: tuple[str, ...], fold: int, pretrained: bool
-) -> Classifier:
-    torch.manual_seed(derive_seed(Stream.WEIGHTS, config.seed, fold))
-    size = config.data.size
-    spec = ModelSpec(config.model.name, list(classes), size, config.model.dropout)
-    if config.model.kind == "glimpse":
-        spec.glimpse = asdict(config.glimpse)
-    if config.model.kind in FAMILY_KINDS:
-        spec.name, spec.family = config.model.kind, asdict(config.family)
-    spec.reactive_bias = config.model.kind == "reactive-bias" and config.reactive.bias != "none"
-    network = Classifier(spec, pretrained)
-    if config.model.kind == "reactive-bias":
-        require_transformer(network.backbone, spec.name)
-    for key in ("size", "start_size"):
-        try:
-            if side := getattr(config.data, key):
-                with torch.no_grad():
-                    network.eval()(torch.zeros(1, side, side, 3))
-        except (RuntimeError, AssertionError) as error:
-            raise UserError(f"{spec.name} cannot take data.{key}={side}: {error}") from error
-    return network.train()
+    `helping` marks a further node, which trains with the first one's weights and writes nothing.
+    """
 
-
-def build_trainer(
-    config: Config, callbacks: list[L.Callback], logger: Any = None, **options: Any
-) -> L.Trainer:
-    logging.getLogger("lightning.pytorch.utilities.rank_zero").setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", "The `srun` command is available")
-    device = choose_device(config.trainer.accelerator)
-    arguments = asdict(config.trainer) | options
-    arguments["max_epochs"] *= config.stages
-    arguments["accelerator"] = device.type
-    arguments["precision"] = choose_precision(config.trainer.precision, device)
-    # Some GPU operations have no deterministic form, which is no reason to stop.
-    arguments["deterministic"] = config.trainer.deterministic and device.type != "cpu" and "warn"
-    arguments["benchmark"] = not config.trainer.deterministic
-    try:
-        return L.Trainer(
-            **arguments,
-            # Spawned, so that only training is spread out and one process writes the results.
-            strategy=_strategy(config),
-            callbacks=callbacks,
-            logger=logger or False,
-            # Lightning would take a Slurm job's tasks for its own, and requeue by its own rules.
-            plugins=[AtomicCheckpointIO(), LightningEnvironment()],
-            enable_checkpointing=False,
-            enable_autolog_hparams=False,
-            use_distributed_sampler=False,
+    def __init__(
+        self, experiment: Experiment, cache: FrameCache, folder: FoldFolder, helping: bool = False
+    ) -> None:
+        self.started = time.perf_counter()
+        self.experiment, self.folder = experiment, folder
+        self.config = config = experiment.config
+        self.title = "Final model" if folder.number == FINAL else f"Fold {folder.number}"
+        self.device = choose_device(config.trainer.accelerator)
+        self.resuming = folder.checkpoint.exists()
+        classes = experiment.dataset.classes
+        self.network = build_network(config, classes, folder.number, not (self.resuming or helping))
+        self.data = build_data(experiment, cache, self.network, folder.number)
+        balance = config.optim.balance
+        self.task = build_task(
+            config,
+            self.network,
+            classes,
+            folder.number,
+            class_weights=self.data.class_weights(balance) if balance else None,
+            compile=should_compile(config, len(self.data.rows.train), self.device),
         )
-    except (MisconfigurationException, ValueError, TypeError) as error:
-        raise UserError(f"Lightning refuses the trainer settings: {error}") from error
 
-
-def _strategy(config: Config) -> str:
-    if config.trainer.devices == 1 and config.trainer.num_nodes == 1:
-        return "auto"
-    # Only a plain classifier uses every parameter at every step.
-    return "ddp_spawn" + "_find_unused_parameters_true" * (config.model.kind != "classifier")
-
-
-def run_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
-    config, started = experiment.config, time.perf_counter()
-    device = choose_device(config.trainer.accelerator)
-    rows = fold_rows(experiment.splits, folder.number, config.data)
-    classes = experiment.dataset.classes
-    resuming, progress = folder.checkpoint.exists(), read_progress(folder)
-    pretrained = config.model.pretrained and not resuming
-    network = build_network(config, classes.names, folder.number, pretrained)
-    if not resuming and (config.model.keep_initial or network.spec.family):
-        save_classifier(folder.initial, network.spec, network.state_dict())
-    maps = _saliency_callback(experiment, folder)
-    with Mirror(config, folder) as mirror:
-        if not progress.finished:
-            _train(experiment, cache, network, folder, len(progress.history), mirror.logger, maps)
-        progress = read_progress(folder)
-        network.load_state_dict(progress.best_weights)
-        save_classifier(folder.model, network.spec, progress.best_weights)
-        write_csv(folder.history, pd.DataFrame(progress.history))
-        for path, part in (
-            (folder.validation, rows.validation),
-            (folder.holdout, rows.holdout),
-            (folder.predictions, rows.test),
-        ):
-            if len(part):
-                frames = (cache[row] for row in part)
-                scores = probabilities([network], frames, config.evaluation.dihedral, device)
-                if not np.isfinite(scores).all():
-                    raise diverged(folder.number, progress.best_epoch)
-                table = experiment.splits.iloc[part].assign(fold=folder.number)
-                write_csv(path, prediction_table(table, scores, classes.names))
-        if maps:
-            maps.record(network.to(device), TESTED, mirror.logger)
-        if mirror.logger:
-            tested = read_predictions(folder.predictions, classes.negative, respell=False)
-            mirror.summarise(
-                *fold_summary(summarise(replace(tested, rule=DecisionRule.of(config))))
-            )
-    done = {
-        "format": FORMAT_VERSION,
-        "epochs": len(progress.history),
-        "converged": progress.converged,
-        "tested_epoch": progress.best_epoch,
-        "frames": {part: len(positions) for part, positions in vars(rows).items()},
-        "device": device.type,
-        "precision": choose_precision(config.trainer.precision, device),
-        "resumed": resuming,
-        "seconds": round(time.perf_counter() - started, 1),
-    }
-    if progress.converged is False:
-        log.warning("Fold %d reached trainer.max_epochs before its stop rule.", folder.number)
-    write_json(folder.done, done)
-    folder.checkpoint.unlink()
-
-
-def help_with_fold(experiment: Experiment, cache: FrameCache, folder: FoldFolder) -> None:
-    """A further node's part: it trains, with the first one's weights, and writes nothing."""
-    progress, names = read_progress(folder), experiment.dataset.classes.names
-    if not (progress.finished or folder.done.exists()):
-        network = build_network(experiment.config, names, folder.number, pretrained=False)
-        _train(experiment, cache, network, folder, len(progress.history))
-
-
-def _saliency_callback(experiment: Experiment, folder: FoldFolder) -> Any:
-    config = experiment.config
-    if not config.saliency.enabled:
-        return None
-    from crohnlab.training.saliency_callback import SaliencyMaps  # Captum is slow to import
-
-    frames, negative = experiment.watched_frames(folder.number), experiment.dataset.classes.negative
-    return SaliencyMaps(
-        MapStore(folder.maps), frames, config.saliency, negative, config.wandb.images
-    )
-
-
-def _train(
-    experiment: Experiment,
-    cache: FrameCache,
-    network: Classifier,
-    folder: FoldFolder,
-    first_epoch: int,
-    logger: Any = None,
-    maps: L.Callback | None = None,
-) -> None:
-    config, targets = experiment.config, experiment.dataset.targets()
-    rows = fold_rows(experiment.splits, folder.number, config.data)
-    data = FoldDataModule(
-        cache, targets, rows, folder.number, config, experiment.masks, first_epoch
-    )
-    # Maps come before the checkpoint, so that a crash between the two repeats the epoch.
-    callbacks: list[L.Callback] = [*([maps] if maps else []), KeepProgress(folder, config)]
-    if config.optim.stop_loss:
-        callbacks.insert(0, TrainingSetLoss(data))
-    if config.trainer.enable_progress_bar:
-        callbacks.append(FoldProgressBar(f"Fold {folder.number}"))
-    options = {} if len(data.rows.validation) else {"limit_val_batches": 0}
-    trainer = build_trainer(config, callbacks, logger, default_root_dir=folder.path, **options)
-    long_run = len(data.rows.train) * config.trainer.max_epochs >= COMPILE_FROM_FRAMES
-    compiled = config.model.compile
-    if compiled is None:
-        compiled = long_run and trainer.strategy.root_device.type == "cuda"
-    module = OBJECTIVES[config.model.kind](network, config, folder.number, compiled)
-    if config.optim.balance:
-        module.balance_classes(torch.from_numpy(data.frames.targets[data.rows.train]))
-    checkpoint = folder.checkpoint if folder.checkpoint.exists() else None
-    with warnings.catch_warnings(), meeting_place(config, folder.number):
-        for message in UNHELPFUL_WARNINGS:
-            warnings.filterwarnings("ignore", message)
+    def run(self) -> None:
+        """Train what is left, test the chosen epoch, and mark the fold as finished."""
+        config, folder = self.config, self.folder
+        if not self.resuming and (config.model.keep_initial or not config.kind.uses_timm):
+            save_classifier(folder.initial, self.network)
         try:
-            trainer.fit(module, datamodule=data, ckpt_path=checkpoint, weights_only=True)
-        except SIGTERMException:  # Lightning would exit with 0, as if the run had finished
-            raise SystemExit(128 + signal.SIGTERM) from None
+            with Mirror(config, folder) as mirror:
+                self.train(mirror.logger, [self.maps] if self.maps else [], self._last_epoch())
+                progress = read_progress(folder)
+                self._test(progress, mirror)
+        except Diverged as error:
+            raise UserError(
+                f"{self.title}, {error}, so training stopped. Finished folds and the last good "
+                "checkpoint are kept. Resume with trainer.precision=32, or start a new run with a "
+                "lower optim.lr."
+            ) from error
+        self._finish(progress)
+
+    def train(
+        self,
+        logger: Any = None,
+        callbacks: Sequence[L.Callback] = (),
+        last_epoch: int | None = None,
+    ) -> None:
+        """Go on from the checkpoint, unless it says that training is over."""
+        config, folder = self.config, self.folder
+        keeper = KeepProgress(folder, config, last_epoch)
+        trainer = self._trainer([*callbacks, keeper], logger, folder.path)
+        if self.device.type == "cuda":
+            self.device = trainer.strategy.root_device  # which `trainer.devices` may have chosen
+        if not read_progress(folder).finished:
+            with honest_exits(), meeting_place(config, folder.number):
+                checkpoint = folder.checkpoint if self.resuming else None
+                trainer.fit(
+                    self.task, datamodule=self.data, ckpt_path=checkpoint, weights_only=True
+                )
+
+    def try_out(self) -> None:
+        """Lightning's `fast_dev_run`: a few batches of training, validation and testing."""
+        with honest_exits():
+            trainer = self._trainer([], None, self.folder.path)
+            trainer.fit(self.task, self.data)
+            trainer.test(self.task, self.data, verbose=False)
+
+    @cached_property
+    def maps(self) -> Any:
+        """The callback that keeps saliency maps, if the config asks for any."""
+        settings, given = self.config.saliency, self.experiment.given_images
+        if not settings.enabled or (given is None and self.data.unseen_frames().empty):
+            return None
+        from crohnlab.training.saliency_callback import SaliencyCallback  # Captum is slow to import
+
+        return SaliencyCallback(
+            self.folder.maps,
+            frames=settings.frames if given is None else given,
+            methods=settings.methods,
+            target=settings.target,
+            layer=settings.layer,
+            schedule=settings.schedule,
+            size=settings.size,
+            log_overlays=self.config.wandb.images,
+        )
+
+    def _trainer(self, callbacks: list[L.Callback], logger: Any, folder: Path) -> L.Trainer:
+        if self.config.optim.stop_loss:
+            callbacks = [TrainingSetLoss(), *callbacks]
+        if self.config.trainer.enable_progress_bar:
+            callbacks = [*callbacks, FoldProgressBar(self.title)]
+        options = {} if len(self.data.rows.validation) else {"limit_val_batches": 0}
+        return build_trainer(self.config, callbacks, logger, default_root_dir=folder, **options)
+
+    def _last_epoch(self) -> int | None:
+        """The final model has no validation, so it stops at the folds' median chosen epoch."""
+        if self.folder.number != FINAL or not self.config.data.validation:
+            return None
+        folds = Run(self.folder.path.parent).finished_folds()
+        return statistics.median_high(fold.outcome().tested_epoch for fold in folds)
+
+    def _test(self, progress: Progress, mirror: Mirror) -> None:
+        folder, rows = self.folder, self.data.rows
+        self.network.backbone.load_state_dict(progress.best_weights)
+        self.task.tested.load_state_dict(progress.best_weights)
+        save_classifier(folder.model, self.network)
+        write_csv(folder.history, pd.DataFrame(progress.history))
+        self._predict(folder.validation, rows.validation)
+        self._predict(folder.holdout, rows.holdout)
+        if folder.number != FINAL:
+            self._predict(folder.predictions, rows.test)
+        if self.maps:
+            self.maps.record_tested(self.task.to(self.device), self.data, mirror.logger)
+        if mirror.logger and folder.number != FINAL:
+            tested = read_predictions(folder.predictions, self.data.classes.negative, respell=False)
+            mirror.summarise(summarise(replace(tested, rule=DecisionRule.of(self.config))))
+
+    def _predict(self, path: Path, rows: np.ndarray) -> None:
+        if not len(rows):
+            return
+        frames = (self.data.cache[row] for row in rows)
+        scores = probabilities([self.network], frames, self.config.evaluation.dihedral, self.device)
+        if not np.isfinite(scores).all():
+            raise Diverged("in testing: the loss is NaN or infinite")
+        table = self.experiment.splits.iloc[rows].assign(fold=self.folder.number)
+        write_csv(path, prediction_table(table, scores, self.data.classes.names))
+
+    def _finish(self, progress: Progress) -> None:
+        if progress.converged is False:
+            log.warning("%s reached trainer.max_epochs before its stop rule.", self.title)
+        outcome = FoldOutcome(
+            epochs=len(progress.history),
+            tested_epoch=progress.best_epoch,
+            frames={part: len(positions) for part, positions in vars(self.data.rows).items()},
+            device=self.device.type,
+            precision=choose_precision(self.config.trainer.precision, self.device),
+            resumed=self.resuming,
+            seconds=round(time.perf_counter() - self.started, 1),
+            converged=progress.converged,
+        )
+        write_versioned(self.folder.done, outcome)
+        self.folder.checkpoint.unlink()
 
 
-def fold_summary(metrics: dict[str, Any]) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    """Totals only: nothing that names a frame or a patient."""
-    rows = [
-        {"metric": f"test/{task}/{name}", **estimate}
-        for task in ("binary", "multiclass")
-        for name, estimate in (metrics[task] or {}).items()
-    ]
-    confusion = pd.DataFrame(metrics["confusion"], metrics["classes"], metrics["classes"])
-    tables = {
-        "test/metrics": pd.DataFrame(rows),
-        "test/confusion": confusion.reset_index(names="true class"),
-    }
-    return {row["metric"]: row["value"] for row in rows}, tables
+def describe_device(experiment: Experiment) -> str:
+    """A sentence on where and in what precision the folds will train."""
+    trainer = experiment.config.trainer
+    device = choose_device(trainer.accelerator)
+    names = {"cpu": f"the CPU ({torch.get_num_threads()} threads)", "mps": "Apple's GPU"}
+    name = names.get(device.type) or torch.cuda.get_device_name(device)
+    return f"Training on {name}, in {choose_precision(trainer.precision, device)}."

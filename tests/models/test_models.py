@@ -38,7 +38,7 @@ def test_a_tuned_efficientnet_trains_like_timms():
 
 def test_a_saved_network_keeps_its_weights_own_normalisation(tmp_path):
     network = Classifier(ModelSpec("test_vit.r160_in1k", ["a", "b"], 32)).eval()
-    save_classifier(tmp_path / "m", network.spec, network.state_dict())
+    save_classifier(tmp_path / "m", network)
     loaded, frames = load_classifier(tmp_path / "m"), torch.full((1, 32, 32, 3), 255)
     assert (loaded.normalise(frames) == 1).all()  # 0.5 and 0.5, not ImageNet's statistics
     assert torch.equal(loaded(frames), network(frames))
@@ -55,6 +55,37 @@ def test_folding_batch_norm_keeps_the_logits(name):
     assert network.training
     assert not any(isinstance(layer, nn.BatchNorm2d) for layer in folded.modules())
     torch.testing.assert_close(folded(inputs), network.eval()(inputs), atol=1e-4, rtol=1e-4)
+
+
+class Tangled(nn.Module):
+    """Only its last convolution feeds a norm and nothing else."""
+
+    def __init__(self):
+        super().__init__()
+        self.convolutions = nn.ModuleList(nn.Conv2d(3, 3, 1) for _ in range(3))
+        self.norms = nn.ModuleList(nn.BatchNorm2d(3) for _ in range(3))
+
+    def forward(self, images):
+        shared = self.convolutions[0](images)
+        images = self.norms[0](shared) + 1e-6 * shared
+        images = self.norms[1](self.convolutions[1](images).relu_())
+        return self.norms[2](self.convolutions[2](images)).view(len(images), -1)
+
+
+def test_folding_follows_the_graph_and_never_fails_in_silence():
+    network, inputs = Tangled(), torch.randn(4, 3, 2, 2)
+    network(3 * inputs + 1)
+    with torch.inference_mode():
+        folded = fold_batch_norm(network, inputs.clone(), required=True)
+    assert [isinstance(norm, nn.BatchNorm2d) for norm in folded.norms] == [True, True, False]
+    torch.testing.assert_close(folded(inputs), network.eval()(inputs))
+
+    def shift_unseen(layer, given, output):
+        output.data.add_(1)
+
+    network.convolutions[2].register_forward_hook(shift_unseen)
+    with pytest.raises(UserError, match="changes its output"):
+        fold_batch_norm(network, inputs, required=True)
 
 
 @pytest.mark.parametrize(("native", "expected"), [(True, "bf16-mixed"), (False, "32-true")])

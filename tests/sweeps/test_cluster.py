@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,8 @@ import yaml
 from slurm_cluster import PROGRAMS, slurm, wait_for
 
 from crohnlab.sweeps.grid import load_sweep
+from crohnlab.sweeps.resources import Resources
+from crohnlab.sweeps.slurm import write_script
 
 CROHNLAB = [sys.executable, "-m", "crohnlab"]
 AWKWARD = "a $(touch hacked) `touch hacked` 'q' %j;"
@@ -34,7 +37,7 @@ def test_a_sweep_runs_to_its_table_on_slurm_and_a_requeued_job_ends_the_same(
     settings = [*tiny, "trainer.max_epochs=30"]
     sweep = [*CROHNLAB, "sweep", *settings, f"out={out}", "sweep.data.folds=[1,2,3]", "--slurm"]
     assert "Slurm refuses" in cluster(*sweep, "--gpus", 9, status=2)
-    submitted = json.loads(cluster(*sweep, "--cpus", 1, "--json"))
+    submitted = json.loads(cluster(*sweep, "--cpus", 1, "--gpus", 0, "--json"))
     assert (submitted["jobs"], len(submitted["arrays"])) == (3, 2)
     wait_for((out / "run/fold1/last.ckpt").exists)
     cluster("scancel", "--batch", "--signal=USR1", f"{submitted['arrays'][0]}_0")
@@ -48,9 +51,36 @@ def test_a_sweep_runs_to_its_table_on_slurm_and_a_requeued_job_ends_the_same(
     assert (out / "run" / name).read_bytes() == (tmp_path / "alone" / name).read_bytes()
 
 
+def test_a_job_that_cannot_use_its_gpu_fails_at_once(cluster, tiny, tmp_path):
+    """The cluster's GPUs are stand-ins, as useless as one whose driver is too old."""
+    sweep = [*CROHNLAB, "sweep", *tiny, f"out={tmp_path}", "sweep.seed=[0]", "--slurm", "--wait"]
+    cluster(*sweep, "--cpus", 1, status=1)
+    (log,) = tmp_path.rglob("*_*.log")
+    assert "A GPU was asked for" in log.read_text() and not list(tmp_path.rglob("history.csv"))
+
+
+def test_the_task_that_has_the_arrays_id_requeues_itself_alone(cluster, tmp_path):
+    waiting = f"bash -c 'touch {tmp_path}/started$SLURM_ARRAY_TASK_ID; sleep 60'"
+    script = write_script(tmp_path, [], [0, 1], Resources(cpus=1, container=waiting), gpus=0)
+    array = cluster("sbatch", "--parsable", "--array=0-1", "--output=/dev/null", script).strip()
+    wait_for(lambda: len(list(tmp_path.glob("started*"))) == 2)
+
+    def restarts(task):
+        return int(
+            re.search(r"Restarts=(\d+)", cluster("scontrol", "show", "job", f"{array}_{task}"))[1]
+        )
+
+    assert f"JobId={array} " in cluster("scontrol", "show", "job", f"{array}_1")
+    cluster("scancel", "--batch", "--signal=USR1", f"{array}_1")
+    wait_for(lambda: restarts(1))
+    others = restarts(0)
+    cluster("scancel", array)
+    assert others == 0
+
+
 def test_a_table_waits_for_its_jobs_on_slurm(cluster, study, tmp_path):
     words = ["table", "reactive-bias", "--data", study, "--small", "--out", tmp_path / "table"]
-    found = json.loads(cluster(*CROHNLAB, *words, "--slurm", "--cpus", 1, "--json"))
+    found = json.loads(cluster(*CROHNLAB, *words, "--slurm", "--cpus", 1, "--gpus", 0, "--json"))
     assert all(isinstance(row["Accuracy, %"], float) for row in found["rows"][-2:])
     assert len(list(tmp_path.rglob("*_*.log"))) == 2
 
@@ -76,6 +106,7 @@ def test_settings_stay_text_in_the_job_script(cli, tiny, tmp_path):
         "sweep",
         "--config",
         str(snapshot),
+        "trainer.accelerator=gpu",
         "--index",
         "0",
     ]
@@ -152,6 +183,12 @@ def test_the_kubernetes_job_is_valid_and_carries_the_sweep(cli, tmp_path):
     assert "hacked" not in json.dumps(template["spec"])
     (tmp_path / "sweep.yaml").write_text(template["metadata"]["annotations"]["crohnlab/recipe"])
     assert load_sweep(str(tmp_path / "sweep.yaml")).jobs == load_sweep("phases", settings).jobs
+    (container,) = template["spec"]["containers"]
+    assert container["args"][0] == "trainer.accelerator=gpu"
+    assert {"name": "WANDB_MODE", "value": "disabled"} in container["env"]
+    cli(*words, "--gpus", 0)
+    without = (tmp_path / "job.yaml").read_text()
+    assert "NVIDIA_VISIBLE_DEVICES" in without and "accelerator=gpu" not in without
     job["spec"]["completionMod"] = "Indexed"
     with pytest.raises(kubernetes_validate.ValidationError):
         kubernetes_validate.validate(job, kubernetes_validate.latest_version(), strict=True)

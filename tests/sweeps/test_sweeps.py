@@ -1,3 +1,7 @@
+import json
+import multiprocessing
+import sys
+
 import pandas as pd
 import pytest
 
@@ -5,6 +9,18 @@ from crohnlab.reporting.document import Table
 from crohnlab.reporting.text import as_latex, as_markdown
 
 SMALL = ["data.size=32", "trainer.max_epochs=1", "data.folds=1"]
+DEFAULT_PROCESS = multiprocessing.get_all_start_methods()[0]
+SPY = """
+import json, multiprocessing, pathlib, lightning
+
+class Spy(lightning.Callback):
+    seen = []
+
+    def on_save_checkpoint(self, *_):
+        kind = multiprocessing.get_start_method()
+        self.seen.append(sorted((kind, child.pid) for child in multiprocessing.active_children()))
+        pathlib.Path("workers.json").write_text(json.dumps(self.seen))
+"""
 
 
 def states(found):
@@ -101,3 +117,24 @@ def test_a_segmentation_sweep_over_sizes_can_run_again(cli, tiny, tmp_path):
     family = ["model.kind=vgg-unet", "family.width=4", "family.segmentation=0.5"]
     sweep = ["sweep", *tiny, *SMALL[1:], *family, "sweep.data.size=[16,32]", f"out={tmp_path}"]
     assert states(cli(*sweep)) == states(cli(*sweep)) == ["done", "done"]
+
+
+def test_a_sweep_run_with_fewer_seeds_remembers_the_others(cli, tiny, tmp_path):
+    sweep = ["sweep", *tiny, *SMALL, f"out={tmp_path}"]
+    cli(*sweep, "sweep.seed=[0,1]")
+    cli(*sweep, "sweep.seed=[1]")
+    assert [row["seeds"] for row in cli("table", tmp_path)["own_labels"].values()] == [2]
+    (tmp_path / "mine.csv").write_text("notes")
+    assert "--overwrite" in cli.error("table", tmp_path, "--out", tmp_path / "mine")
+
+
+def test_the_stop_rules_workers_are_forked_once_for_a_fold(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "spy.py").write_text(SPY)
+    rule = ["optim.stop_loss=1e-9", "optim.schedule=constant", "data.validation=0"]
+    settings = [*rule, "data.workers=1", "trainer.max_epochs=3", "trainer.callbacks=[spy.Spy]"]
+    cli("sweep", *tiny, *SMALL, *settings, "out=grid", "sweep.seed=[0]")
+    seen = json.loads((tmp_path / "workers.json").read_text())
+    assert len(seen) == 3 and seen[0] == seen[-1]
+    assert [kind for kind, _ in seen[0]] == [DEFAULT_PROCESS] * 2

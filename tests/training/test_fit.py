@@ -14,13 +14,15 @@ import timm
 import torch
 from filelock import FileLock
 from PIL import Image
+from sklearn.metrics import roc_auc_score
 
-from crohnlab.config.schema import AugmentConfig, Config
+from crohnlab.config.schema import AugmentConfig
 from crohnlab.models.classifier import load_classifier
 from crohnlab.runs.run import Run
-from crohnlab.training import checkpoints
-from crohnlab.training.classification import Classification
-from crohnlab.training.datamodule import Frames, build_augmentation
+from crohnlab.training.augmentation import Augmentation, configured_transforms
+from crohnlab.training.batches import Key, Samples
+from crohnlab.training.classification import ClassificationTask
+from crohnlab.training.keep_progress import read_progress
 
 NOISY = [
     "data.folds=1",
@@ -39,13 +41,13 @@ KILL_IN_MID_EPOCH = """
 import os, signal, sys
 from crohnlab.cli.main import main
 from crohnlab.models.classifier import load_classifier
-from crohnlab.training.classification import Classification
+from crohnlab.training.classification import ClassificationTask
 
 def die(self, batch, index):
     if (self.current_epoch, index) == (int(sys.argv[1]), 3):
         os.kill(os.getpid(), signal.SIGKILL)
 
-Classification.on_train_batch_start = die
+ClassificationTask.on_train_batch_start = die
 main(sys.argv[2:])
 """
 
@@ -161,12 +163,14 @@ def test_a_nan_loss_and_a_full_disk_lose_nothing(cli, tiny, run, tmp_path, monke
 
     fit = ["fit", *tiny, "data.folds=1", f"out={tmp_path}"]
     with monkeypatch.context() as patch:
-        patch.setattr(Classification, "on_train_batch_start", poison)
+        patch.setattr(ClassificationTask, "on_train_batch_start", poison)
         assert "epoch 2: the loss is NaN" in cli.error(*fit)
     with monkeypatch.context() as patch:
-        patch.setattr(Classification, "on_train_start", lambda _: patch.setattr(os, "fsync", full))
+        patch.setattr(
+            ClassificationTask, "on_train_start", lambda _: patch.setattr(os, "fsync", full)
+        )
         assert "last.ckpt: No space left" in cli.error(*fit)
-    assert len(checkpoints.read_progress(Run(tmp_path).fold(1)).history) == 1
+    assert len(read_progress(Run(tmp_path).fold(1)).history) == 1
     cli(*fit)
     assert (tmp_path / "fold1/predictions.csv").read_text() == (
         run / "fold1/predictions.csv"
@@ -200,14 +204,37 @@ def test_missing_weights_stop_the_run(cli, tiny, tmp_path, monkeypatch):
 
 @pytest.mark.filterwarnings("error")
 def test_augmentation_follows_seed_epoch_and_frame_alone():
-    config = Config(augment=AugmentConfig(True, True, 0.2))
-    assert len(build_augmentation(config.augment)) == 3
-    cache = [np.random.default_rng(0).integers(0, 255, (16, 16, 3), np.uint8)] * 2
-    first, second = Frames(cache, np.eye(2), config), Frames(cache, np.eye(2)[::-1].copy(), config)
-    keys = [(0, 0), (0, 1), (1, 0)]
-    frames = [first[key].frames for key in keys]
-    assert all(map(torch.equal, frames[::-1], [second[key].frames for key in keys[::-1]]))
-    assert len({frame.numpy().tobytes() for frame in frames}) == 3
+    def samples():
+        cache = [np.random.default_rng(0).integers(0, 255, (16, 16, 3), np.uint8)] * 2
+        transforms = configured_transforms(AugmentConfig(True, True, True, 0.2))
+        return Samples(cache, np.arange(2), Augmentation(transforms), seed=0)
+
+    first, second, keys = samples(), samples(), [Key(0, 0), Key(0, 1), Key(1, 0)]
+    frames = [first[key]["image"].tobytes() for key in keys]
+    assert frames[::-1] == [second[key]["image"].tobytes() for key in keys[::-1]]
+    assert len(set(frames)) == 3
+
+
+@pytest.mark.parametrize("monitor", ["accuracy", "balanced_accuracy", "auroc"])
+def test_the_monitored_score_chooses_the_tested_epoch(cli, tiny, tmp_path, monitor):
+    settings = [
+        "data.folds=1",
+        "trainer.max_epochs=5",
+        "data.validation=0.3",
+        "trainer.precision=32",
+    ]
+    cli("fit", *tiny, *settings, f"optim.monitor={monitor}", f"out={tmp_path}")
+    history = pd.read_csv(tmp_path / "fold1/history.csv")
+    best = history.sort_values([f"val_{monitor}", "val_loss"], ascending=[False, True]).iloc[0]
+    assert Run(tmp_path).fold(1).outcome().tested_epoch == best["epoch"]
+    held = pd.read_csv(tmp_path / "fold1/validation.csv")
+    right = held.filter(like="p_").idxmax(axis=1).str[2:] == held["label"]
+    expected = {
+        "accuracy": right.mean(),
+        "balanced_accuracy": right.groupby(held["label"]).mean().mean(),
+        "auroc": roc_auc_score(held["label"] == "N", held["p_N"]),
+    }
+    assert best[f"val_{monitor}"] == pytest.approx(expected[monitor], abs=1e-3)
 
 
 def test_predict_matches_the_saved_predictions_and_averages(cli, run, study, tmp_path):
@@ -243,7 +270,7 @@ def test_wandb_gets_overlays_only_when_asked(cli, tiny, tmp_path, monkeypatch):
 
 def test_a_terminated_run_does_not_exit_as_finished(cli, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(
-        Classification, "on_train_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM)
+        ClassificationTask, "on_train_batch_start", lambda *_: signal.raise_signal(signal.SIGTERM)
     )
     before = signal.getsignal(signal.SIGTERM)
     with pytest.raises(SystemExit, match="143"):
@@ -259,17 +286,17 @@ def test_growing_frames_averaged_weights_and_balance_resume_exactly(
     sizes, modules, live, stop_at = {}, [], [], [2]
 
     def watch(module, batch, _):
-        sizes[module.current_epoch] = batch.frames.shape[1]
+        sizes[module.current_epoch] = batch.images.shape[2]
         modules.append(module)
         live[:] = [
-            module.network.backbone.fc.weight.clone(),
-            module.tested.backbone.fc.weight.clone(),
+            module.network.fc.weight.clone(),
+            module.tested.fc.weight.clone(),
         ]
         if module.current_epoch in stop_at:
             stop_at.clear()
             raise SystemExit
 
-    monkeypatch.setattr(Classification, "on_train_batch_start", watch)
+    monkeypatch.setattr(ClassificationTask, "on_train_batch_start", watch)
     with pytest.raises(SystemExit):
         cli(*fit, f"out={tmp_path / 'stopped'}")
     for name in ("stopped", "whole"):
@@ -278,18 +305,18 @@ def test_growing_frames_averaged_weights_and_balance_resume_exactly(
     stopped, whole = (tmp_path / name / "fold1/model.safetensors" for name in ("stopped", "whole"))
     assert stopped.read_bytes() == whole.read_bytes()
     saved, last = load_classifier(whole).backbone.fc.weight, modules[-1]
-    assert saved.equal(last.tested.backbone.fc.weight) and not torch.equal(*live)
+    assert saved.equal(last.tested.fc.weight) and not torch.equal(*live)
     shares = (
         pd.read_csv(tmp_path / "whole/splits.csv").query("fold != 1")["label"].value_counts(True)
     )
     np.testing.assert_allclose(
-        last.class_weights * shares[last.network.spec.classes].to_numpy(), 1 / 7, rtol=1e-5
+        last.class_weights.numpy() * shares[list(last.classes.names)].to_numpy(), 1 / 7, rtol=1e-5
     )
 
 
 def test_a_run_stored_before_the_newer_settings_resumes(cli, tiny, tmp_path):
     cli("fit", *tiny, f"out={tmp_path}", "data.folds=1")
-    newer = ("start_size:", "balance:", "average:", "num_nodes:", "batch_norm: frozen")
+    newer = ("start_size:", "balance:", "average:", "num_nodes:", "batch_norm: frozen", "final:")
     lines = (tmp_path / "config.yaml").read_text().splitlines()
     kept = [line for line in lines if not line.strip().startswith(newer)]
     assert len(lines) - len(kept) == len(newer)

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from crohnlab.config.schema import AugmentConfig, Config, GlimpseConfig
+from crohnlab.config.kind_settings import GlimpseConfig
+from crohnlab.config.schema import AugmentConfig
 from crohnlab.models.classifier import Classifier, ModelSpec
 from crohnlab.models.sensor import cut_glimpses, window_coverage
 from crohnlab.saliency.map_store import TESTED, MapStore
-from crohnlab.training.datamodule import Frames
+from crohnlab.training.augmentation import Augmentation, configured_transforms
+from crohnlab.training.batches import Key, Samples
 from crohnlab.training.glimpsing import mask_agreement, reinforce
 
 AGENT = [
@@ -29,7 +31,7 @@ AGENT = [
 def agent(**settings):
     torch.manual_seed(0)
     settings = asdict(GlimpseConfig(**{"size": 8, "stage": 0, "width": 8} | settings))
-    return Classifier(ModelSpec("test_resnet", ["N", "E"], 32, glimpse=settings))
+    return Classifier(ModelSpec("test_resnet", ["N", "E"], 32, kind="glimpse", settings=settings))
 
 
 @given(st.integers(0, 1000))
@@ -97,20 +99,14 @@ def test_a_window_on_the_mask_earns_the_most():
 def test_masks_follow_the_frames_augmentation_and_never_reach_a_test():
     mask = np.zeros((1, 32, 32), np.uint8)
     mask[0, 4:12, 16:28] = 255
-    frames = Frames(
-        [mask[0, ..., None].repeat(3, 2)],
-        np.eye(1),
-        Config(augment=AugmentConfig(rotate=True)),
-        lambda *_: mask[0],
-    )
+    augmentation = Augmentation(configured_transforms(AugmentConfig(rotate=True)))
+    frames = [mask[0, ..., None].repeat(3, 2)]
+    samples = Samples(frames, np.arange(1), augmentation, 0, lambda *_: mask[0])
     for epoch in range(8):
-        batch = frames[0, epoch]
-        assert (
-            ((batch.frames[..., 0] > 127) != (batch.masks > 127)).sum()
-            < 6
-            < (batch.masks > 127).sum()
-        )
-    assert frames[0, None].masks.numel() == 0
+        sample = samples[Key(0, epoch)]
+        painted = sample["mask"] > 127
+        assert ((sample["image"][..., 0] > 127) != painted).sum() < 6 < painted.sum()
+    assert samples[Key(0)]["mask"].size == 0
 
 
 def test_the_agent_goes_through_fit_maps_and_gaze_like_any_classifier(cli, tiny, study, tmp_path):

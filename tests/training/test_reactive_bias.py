@@ -7,19 +7,18 @@ import timm
 import torch
 from PIL import Image
 
-from crohnlab.config.schema import Config, ModelConfig, ReactiveConfig
 from crohnlab.models.classifier import Classifier, ModelSpec, load_classifier
 from crohnlab.models.reactive_bias import key_masks, start_reacting
 from crohnlab.saliency.explainer import Explainer
-from crohnlab.training.biased_attention import BiasedAttentionTraining
-from crohnlab.training.mask_choice import MaskChoice
+from crohnlab.training.biased_attention import ReactiveBiasTask
+from crohnlab.training.mask_choice import Lending, MaskChoice
 
 BIASED = ["model.kind=reactive-bias", "model.name=test_vit", "data.folds=1"]
 
 
 def biased(name="test_vit"):
     torch.manual_seed(0)
-    return Classifier(ModelSpec(name, ["N", "E"], 48, reactive_bias=True)).eval()
+    return Classifier(ModelSpec(name, ["N", "E"], 48, kind="reactive-bias")).eval()
 
 
 @pytest.mark.parametrize("name", ["deit_tiny_patch16_224", "deit_tiny_distilled_patch16_224"])
@@ -60,7 +59,7 @@ def test_stage_two_changes_only_what_the_paper_lists(cli, tiny, tmp_path, monkey
     def keep(module):
         snapshots.append({name: one.clone() for name, one in module.network.named_parameters()})
 
-    monkeypatch.setattr(BiasedAttentionTraining, "on_train_epoch_end", keep)
+    monkeypatch.setattr(ReactiveBiasTask, "on_train_epoch_end", keep)
     cli("fit", *tiny, *BIASED, f"out={tmp_path}")
     assert len(snapshots) == 4
 
@@ -71,7 +70,7 @@ def test_stage_two_changes_only_what_the_paper_lists(cli, tiny, tmp_path, monkey
     assert changed(*snapshots[:2]) == {name for name in everything if ".reactive." not in name}
     listed = (".attn.qkv.", ".attn.proj.", ".attn.reactive.", ".head.")
     assert changed(snapshots[1], snapshots[3]) == {
-        name for name in everything if any(part in name for part in listed)
+        name for name in everything if any(part in f".{name}" for part in listed)
     }
     assert load_classifier(tmp_path / "fold1/model.safetensors").backbone.blocks[0].attn.reacts
 
@@ -88,8 +87,7 @@ def test_rollout_includes_the_bias():
 def test_having_a_mask_says_nothing_of_the_label_and_no_test_mask_is_lent(masks):
     store = np.zeros((30, 2, 2), np.uint8)
     store[:10], store[20:] = np.arange(1, 11)[:, None, None], 99  # lesions, normals, test frames
-    config = Config(model=ModelConfig(kind="reactive-bias"), reactive=ReactiveConfig(masks=masks))
-    choose = MaskChoice(store, np.arange(20), config)
+    choose = MaskChoice(store, np.arange(20), 0, Lending(0.5, shuffled=masks == "shuffled"))
     given = np.array([[choose(row, epoch)[0, 0] for epoch in range(100)] for row in range(20)])
     assert [(given[:10] > 0).mean(), (given[10:] > 0).mean()] == pytest.approx([0.5, 0.5], abs=0.05)
     assert given.max() == 10

@@ -1,0 +1,1 @@
+from .dashboard import workspace as workspace
