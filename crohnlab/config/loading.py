@@ -53,15 +53,30 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """Read a recipe with all that it extends, and apply `key=value` overrides."""
     path = find_recipe(name)
     values, sweep = _read_with_parents(path, ())
+    from_file = dict(values)
     for key, text in map(_parse_override, overrides):
         if key.startswith(AXIS_PREFIX):
             sweep[key.removeprefix(AXIS_PREFIX)] = text
         else:
             values |= typed_values({key: text}, "Command line")
             sweep.pop(key, None)  # a value that the user typed pins its axis
+    values |= _moved_with_root(from_file, values)
     values.setdefault("out", f"runs/{path.stem}")
     sweep = {axis: levels for axis, levels in sweep.items() if levels != "null"}
     return Recipe(with_values(Config(), values), sweep)
+
+
+def _moved_with_root(before: dict[str, Any], now: dict[str, Any]) -> dict[str, str]:
+    """Someone who points a saved config at their own copy of the data means its tables too."""
+    manifest = before.get("data.manifest")
+    old_root = before.get("data.root") or (manifest and Path(manifest).parent)
+    if not (old_root and now.get("data.root") and Path(old_root).is_absolute()):
+        return {}
+    return {
+        key: str(Path(now["data.root"], Path(path).relative_to(old_root)))
+        for key in KEYS_BELOW_ROOT
+        if (path := before.get(key)) and path == now[key] and Path(path).is_relative_to(old_root)
+    }
 
 
 def with_overrides(config: Config, overrides: Sequence[str]) -> Config:

@@ -185,6 +185,7 @@ PATH_KEYS = (
 # may change between resumptions. The data's fingerprint stands in for its paths.
 RESUMABLE_KEYS = (
     *PATH_KEYS,
+    "data.ids",
     "data.folds",
     "data.workers",
     "data.cache_gb",

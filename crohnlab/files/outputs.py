@@ -4,6 +4,7 @@ A hidden ledger in each folder records which verb wrote which file, with the fil
 """
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,31 +34,37 @@ def own_outputs(
     """
     read = {source.resolve() for source in inputs if isinstance(source, Path)}
     before = {path: _digest(path) for path in paths}
+    ledgers = {folder: _ledger(folder) for folder in {path.parent for path in before}}
     for path, checksum in before.items():
         if path.resolve() in read:
             raise UserError(f"--out would overwrite the input {path}. Choose another name.")
         if path.is_dir():
             raise UserError(f"{path} is a folder, and `{verb}` writes a file. Give a file's name.")
-        if checksum and not overwrite and _ledger(path).get(path.name) != [verb, checksum]:
+        if checksum and not overwrite and ledgers[path.parent].get(path.name) != [verb, checksum]:
             raise UserError(
                 f"{path} exists, and `{verb}` did not write it or it has been edited since. "
                 "Choose another name, or add --overwrite to replace it."
             )
+    has_ended_well = False
     try:
         yield
+        has_ended_well = True
     finally:
+        written: dict[Path, dict[str, list[str]]] = defaultdict(dict)
         for path in before:
-            if (checksum := _digest(path)) and (overwrite or checksum != before[path]):
-                write_json(path.with_name(LEDGER), _ledger(path) | {path.name: [verb, checksum]})
+            if (checksum := _digest(path)) and (checksum != before[path] or has_ended_well):
+                written[path.parent][path.name] = [verb, checksum]
+        for folder, entries in written.items():
+            write_json(folder / LEDGER, _ledger(folder) | entries)
 
 
 def _digest(path: Path) -> str | None:
     return file_digest(path) if path.is_file() else None
 
 
-def _ledger(beside: Path) -> dict[str, list[str]]:
+def _ledger(folder: Path) -> dict[str, list[str]]:
     """A missing or damaged ledger vouches for nothing."""
     try:
-        return dict(json.loads(beside.with_name(LEDGER).read_bytes()))
+        return dict(json.loads((folder / LEDGER).read_bytes()))
     except (OSError, ValueError, TypeError):
         return {}

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 # Where a file has two copies of a network, these name the averaged one, which is the one to use.
 PREFERRED_COPIES = ("teacher", "ema", "average")
 LAST_NORMS = ["fc_norm", "norm"]  # a transformer has one or the other, depending on its pooling
+CHUNK_NUMBER = r"(?<=\bblocks\.)\d+\.(?=\d+\.)"  # DINOv2 trains its blocks in chunks
 BOOKKEEPING = ("num_batches_tracked", "_extra_state")
 
 
@@ -41,47 +42,39 @@ def load_weights(network: nn.Module, path: Path | str, with_head: bool = False) 
         >>> network = timm.create_model("vit_small_patch14_dinov2", num_classes=7, img_size=224)
         >>> load_weights(network, "teacher_checkpoint.pth")
     """
-    path, own = Path(path), network.state_dict()
-    tensors = _read_tensors(path)
+    path, own = Path(path), _without_bookkeeping(network.state_dict())
+    tensors = _without_bookkeeping(_read_tensors(path))
+    if any(name.endswith("blocks.0.norm1.weight") for name in own):
+        tensors = {re.sub(CHUNK_NUMBER, "", name): value for name, value in tensors.items()}
     prefix, inside = _find_network(tensors, own)
-    given = {
-        name.removeprefix(prefix): value
-        for name, value in tensors.items()
-        if name.startswith(prefix)
+    inner = network.get_submodule(inside.rstrip("."))
+    below = {
+        name.removeprefix(prefix): tensors[name] for name in tensors if name.startswith(prefix)
     }
-    given = _in_own_terms(given, network.get_submodule(inside.rstrip(".")), path)
-    given = {
-        inside + name: value for name, value in given.items() if not name.endswith(BOOKKEEPING)
-    }
+    given = {inside + name: value for name, value in _in_own_terms(below, inner, path).items()}
 
-    # Feature extractors end in an ordinary layer, which is no head.
     head = [] if with_head or _is_cut(network) else head_names(network)
-    wanted = [name for name in own if not is_below(name, head) and not name.endswith(BOOKKEEPING)]
+    wanted = [name for name in own if not is_below(name, head)]
     filled = {name: given[name] for name in wanted if _fits(given.get(name), own[name])}
-    unfilled = [name for name in wanted if name not in filled]
-    unused = [name for name in given if name not in own]
-    _refuse_gaps(path, network, wanted, unfilled)
-    _refuse_surplus(path, network, [name for name in unused if not is_below(name, head)])
+    _refuse_gaps(path, network, wanted, [name for name in wanted if name not in filled])
+    unused = [name for name in given if name not in own and not is_below(name, head)]
+    _refuse_surplus(path, inner, [name.removeprefix(inside) for name in unused])
     network.load_state_dict(filled, strict=False)
 
     source = f"'{prefix}*' in {path}" if prefix else path
-    fresh = listed(
-        dict.fromkeys(
-            name.rpartition(".")[0]
-            for name in own
-            if name not in filled and not name.endswith(BOOKKEEPING)
-        ),
-        4,
-    )
-    spare = len(tensors) - len(filled) - sum(name.endswith(BOOKKEEPING) for name in tensors)
+    fresh = dict.fromkeys(name.rpartition(".")[0] for name in own if name not in filled)
     log.info(
-        f"Loaded {len(filled):,} tensors from {source}; {max(spare, 0):,} others are unused. "
-        f"Starting afresh: {fresh or 'nothing'}."
+        f"Loaded {len(filled):,} of {len(tensors):,} tensors from {source}. "
+        f"Starting afresh: {listed(fresh, 4) or 'nothing'}."
     )
+
+
+def _without_bookkeeping(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name: value for name, value in tensors.items() if not name.endswith(BOOKKEEPING)}
 
 
 def _is_cut(network: nn.Module) -> bool:
-    """Whether this is one of timm's feature extractors."""
+    """Whether this is one of timm's feature extractors, which has no head and no later stages."""
     return hasattr(network, "feature_info") and not hasattr(network, "get_classifier")
 
 
@@ -129,8 +122,6 @@ def _find_network(tensors: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> t
 def _in_own_terms(given: dict[str, Tensor], network: Any, path: Path) -> dict[str, Tensor]:
     """timm's own conversion for this architecture, which also resizes position embeddings."""
     own = network.state_dict()
-    if "blocks.0.norm1.weight" in own:  # DINOv2 trains with its blocks in chunks
-        given = {re.sub(r"^blocks\.\d+\.(?=\d)", "blocks.", k): value for k, value in given.items()}
     convert = getattr(sys.modules[type(network).__module__], "checkpoint_filter_fn", None)
     if convert and type(network).__module__.startswith("timm."):
         try:

@@ -179,7 +179,7 @@ class FrameDataModule(L.LightningDataModule):
         """A loader of these rows of `splits`, in their order and with no augmentation."""
         return DataLoader(
             Samples(self.cache, self.targets, Augmentation([]), self.seed),
-            self.settings.batch_size,
+            batch_size=self.settings.batch_size,
             sampler=EveryFrame(rows),
             collate_fn=self.collate,
             **self._loader_options(),

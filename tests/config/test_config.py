@@ -13,6 +13,7 @@ from crohnlab.config.loading import (
     shipped_recipes,
 )
 from crohnlab.sweeps.grid import load_sweep
+from crohnlab.sweeps.snapshot import snapshot
 
 
 @pytest.mark.parametrize("name", shipped_recipes())
@@ -85,3 +86,30 @@ def test_a_config_error_loads_no_heavy_library():
         "assert not {'torch', 'pandas', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True, capture_output=True)
+
+
+def test_a_colleague_changes_only_the_root_of_a_saved_config(tmp_path):
+    paths = ["data.manifest=/first/copy/sheets/labels.xlsx#Frames", "data.masks=/elsewhere/masks"]
+    save_config(tmp_path / "saved.yaml", load_config("quick", ["data.root=/first/copy", *paths]))
+    data = load_config(str(tmp_path / "saved.yaml"), ["data.root=/mine"]).data
+    assert (data.manifest, data.masks) == ("/mine/sheets/labels.xlsx#Frames", "/elsewhere/masks")
+
+
+def test_a_classs_arguments_keep_their_types_through_overrides_files_and_snapshots(tmp_path):
+    arguments = (
+        "{rate: 1e-4, id: 00130, word: no, text: '3', sizes: [1, 2], flag: true, none: null}"
+    )
+    settings = ["data.root=.", "model.class_path=a.B", f"model.init_args={arguments}"]
+    settings += ["model.init_args.depth=3", "data.map.Blood - fresh=lesion"]
+    config = load_config("quick", settings)
+    assert config.model.init_args == {
+        **{"rate": 1e-4, "id": "00130", "word": "no", "text": "3"},
+        **{"sizes": [1, 2], "flag": True, "none": None, "depth": 3},
+    }
+    assert config.data.map == {"Blood - fresh": "lesion"}
+    save_config(tmp_path / "saved.yaml", config)
+    assert read_saved_config(tmp_path / "saved.yaml") == config
+    sweep = load_sweep("quick", [*settings, "sweep.model.init_args.gamma=[0.5, '2', 2.0]"])
+    (tmp_path / "snapshot.yaml").write_text(snapshot(sweep))
+    assert [job.config.model.init_args["gamma"] for job in sweep.jobs] == [0.5, "2", 2.0]
+    assert load_sweep(str(tmp_path / "snapshot.yaml")).jobs == sweep.jobs
