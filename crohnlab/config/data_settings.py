@@ -6,7 +6,7 @@ from typing import Literal
 from crohnlab.errors import UserError, check_range
 
 # Paths that are sought below `data.root` if they are not in the working folder.
-KEYS_BELOW_ROOT = ("data.manifest", "data.readings", "data.masks")
+KEYS_BELOW_ROOT = ("data.manifest", "data.readings", "data.masks", "data.boxes")
 DATA_PATH_KEYS = ("data.root", *KEYS_BELOW_ROOT, "data.cache_dir")
 RANGES = {
     "split_seed": (0, 2**32 - 1),
@@ -23,11 +23,29 @@ RANGES = {
 
 
 @dataclass
+class Columns:
+    """The manifest's own names for the standard columns."""
+
+    image: str | None = None
+    patient: str | None = None
+    video: str | None = None
+    group: str | None = None
+    fold: str | None = None
+    mask: str | None = None
+
+
+@dataclass
 class DataConfig:
+    """Where the data is, how to read it, and how to split and load it."""
+
     root: str | None = None
     manifest: str | None = None
     readings: str | None = None
     masks: str | None = None
+    boxes: str | None = None
+    columns: Columns = field(default_factory=Columns)
+    pattern: str | None = None
+    ids: Literal["auto", "none", "some"] = "auto"
     map: dict[str, str] = field(default_factory=dict)
     labels: str = "label"
     keep_inconclusive: bool = False
@@ -36,6 +54,7 @@ class DataConfig:
     negative: str | None = None
     task: Literal["multiclass", "binary"] = "multiclass"
     split: Literal["grouped", "official"] = "grouped"
+    folds_by: str | None = None
     split_seed: int = 0
     n_folds: int = 5
     folds: list[int] | None = None
@@ -49,6 +68,10 @@ class DataConfig:
     cache_dir: str | None = None
     cache_gb: float = 20.0
 
+    def __post_init__(self) -> None:
+        if isinstance(self.columns, dict):  # as a script may give them
+            self.columns = Columns(**self.columns)
+
 
 def check_data_settings(data: DataConfig) -> None:
     """Refuse what the types alone cannot, before any file is read."""
@@ -56,9 +79,13 @@ def check_data_settings(data: DataConfig) -> None:
         check_range(f"data.{name}", getattr(data, name), low, high)
     if data.root is None and data.manifest is None:
         raise UserError("No data was given. Add data.root=FOLDER to the command.")
+    if data.folds_by and data.split == "official":
+        raise UserError("data.folds_by and data.split=official both give the folds. Keep one.")
+    if data.boxes and data.masks:
+        raise UserError("data.boxes and data.masks both give the frames' masks. Keep one.")
+    are_drawn = data.split == "grouped" and not data.folds_by  # the others come from the data
     for fold in data.folds or ():
-        # Official folds come from the data, which has not been read yet.
-        if fold < 1 or (data.split == "grouped" and fold > data.n_folds):
+        if fold < 1 or (are_drawn and fold > data.n_folds):
             raise UserError(
                 f"data.folds: fold {fold} does not exist. Folds go from 1 to {data.n_folds}."
             )

@@ -5,10 +5,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.data.audit import Audit
-from crohnlab.data.fold_checks import FoldChecks, NeighbourBaseline
-from crohnlab.data.groups import describe_basis
+from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.audit import Audit, SimilarPair, audit_data
+from crohnlab.data.layouts import find_source
+from crohnlab.data.splits import HOLDOUT, fold_names
+from crohnlab.data.summary import describe_groups, reading_notes
+from crohnlab.errors import UserError
 from crohnlab.files.images import encode_image, load_image
+from crohnlab.files.outputs import own_outputs
+from crohnlab.files.sheets import file_of, write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, count
 from crohnlab.reporting.html import write_html
 
@@ -16,64 +21,82 @@ SHOWN_PAIRS = 24
 PICTURE_SIZE = 170
 
 
-def audit_blocks(audit: Audit) -> list[Block]:
-    found = audit.findings
-    by_fold = pd.crosstab(audit.splits["label"], audit.splits["fold"])
-    by_fold = by_fold.reindex(list(found["classes"]), fill_value=0)
-    rows = [
-        [name, count(one["frames"]), count(one["groups"]), *map(count, by_fold.loc[name])]
-        for name, one in found["classes"].items()
-    ]
-    folds = [f"Fold {fold}" if fold else "Holdout" for fold in by_fold.columns]
-    facts = [f"Excluded, {reason}: {frames:,}." for reason, frames in found["excluded"].items()]
-    if (neighbours := found["neighbour_baseline"]) and not neighbours["leaks"]:
-        facts.append(NeighbourBaseline(**neighbours).describe())
-    if duplicates := found["near_duplicates"]:
-        facts.append(
-            f"{duplicates['pairs']:,} pairs of near-duplicates form {len(duplicates['sets']):,} "
-            f"sets; {duplicates['with_two_labels']:,} pairs differ in label."
+def audit_to_files(
+    data: DataConfig, out: Path, tables_only: bool, overwrite: bool
+) -> tuple[Audit, list[Path]]:
+    """Audit the data, and write its splits to `out` and a page beside them."""
+    page = out.with_name(f"{out.stem}.html")
+    if page == out:
+        raise UserError(
+            f"--out names the splits, and the page goes beside them. Give {out.stem}.csv."
         )
+    if out.name == "splits.csv" and out.with_name("run.json").exists():
+        raise UserError(f"{out} holds the folds that a run was trained on. Choose another --out.")
+    tables = [find_source(data)[1], data.readings, data.boxes]
+    inputs = [file_of(Path(table)) for table in tables if table]
+    with own_outputs("audit", [out, page], overwrite, inputs):
+        audit = audit_data(data, tables_only)
+        write_csv(out, audit.splits)
+        write_audit_report(page, audit)
+    return audit, [out, page]
+
+
+def audit_blocks(audit: Audit, offer_pictures: bool = False) -> list[Block]:
+    """What `audit` prints, which ends with the verdict."""
+    frame_set, checks = audit.frame_set, audit.checks
+    facts = [f"Left out, {reason}: {frames:,}." for reason, frames in frame_set.excluded.items()]
+    facts += reading_notes(frame_set)
+    if (neighbours := checks.neighbour_baseline) and not neighbours.leaks:
+        facts.append(neighbours.describe())
+    if duplicates := audit.near_duplicates:
+        facts.append(
+            f"{duplicates.pairs:,} pairs of near-duplicates form {len(duplicates.sets):,} "
+            f"sets; {duplicates.with_two_labels:,} pairs differ in label."
+        )
+        if offer_pictures and duplicates.pairs:
+            facts.append("Add --out SPLITS.csv to see the closest pairs as pictures.")
     else:
         facts.append(
             "Only the tables were checked: no image was opened, so duplicates are unknown."
         )
+    column = frame_set.fold_column
+    folds = f"come from the data's {column} column" if column else "are drawn from whole groups"
     return [
-        f"{found['frames']:,} {'synthetic ' * found['synthetic']}frames in {found['groups']:,} "
-        f"groups, on {found['split']} folds. {describe_basis(found['grouped_by'])}",
-        Table("Frames by class", ["Class", "Frames", "Groups", *folds], rows),
-        Notes(
-            [
-                *facts,
-                *FoldChecks.from_stored(
-                    {key: found[key] for key in vars(FoldChecks())}
-                ).describe_gaps(),
-            ]
-        ),
-        "These folds leak:" if found["leaks"] else "These checks found no leak.",
-        Notes(found["leaks"]),
+        f"{describe_groups(frame_set, audit.splits, audit.grouped_by)} The folds {folds}.",
+        _class_table(audit),
+        Notes([*facts, *checks.describe_gaps()]),
+        checks.describe_verdict(),
+        Notes(checks.describe_leaks()),
     ]
+
+
+def _class_table(audit: Audit) -> Table:
+    totals = audit.by_class()
+    by_fold = pd.crosstab(audit.splits["label"], audit.splits["fold"])
+    counts = np.hstack([totals, by_fold.reindex(totals.index, fill_value=0)])
+    rows = [[name, *map(count, row)] for name, row in zip(totals.index, counts, strict=True)]
+    titles = {fold: f"Fold {fold}: {name}" for fold, name in fold_names(audit.frame_set).items()}
+    titles[HOLDOUT] = "Holdout"
+    folds = [titles.get(fold, f"Fold {fold}") for fold in by_fold.columns]
+    return Table("Frames by class", ["Class", "Frames", "Groups", *folds], rows)
 
 
 def write_audit_report(path: Path, audit: Audit) -> None:
-    pictures: list[Block] = []
-    if duplicates := audit.findings["near_duplicates"]:
-        frames = audit.dataset.frames
+    """Write the findings as a page, with the closest pairs of frames side by side."""
+    verdict = audit.checks.describe_verdict()
+    sections = [Section("Findings", audit_blocks(audit))]
+    if audit.near_duplicates and audit.near_duplicates.pairs:
+        frames = audit.frame_set.frames
         files = dict(zip(frames["image"], frames["path"], strict=True))
-        for pair in duplicates["worst"][:SHOWN_PAIRS]:
-            pixels = np.hstack(
-                [load_image(Path(files[name]), PICTURE_SIZE) for name in pair["images"]]
-            )
-            sides = zip(pair["images"], pair["labels"], pair["folds"], strict=True)
-            note = " and ".join(f"{name} ({label}, fold {fold})" for name, label, fold in sides)
-            title = (
-                "Identical files" if pair["identical"] else f"Similarity {pair['similarity']:.2f}"
-            )
-            pictures.append(Figure(title, encode_image(pixels, "JPEG"), "image/jpeg", note))
-    warning = Notes(["This page shows frames: share it only as you would share the data."])
-    sections = [
-        Section("Findings", audit_blocks(audit)),
-        Section(
-            "Closest pairs, those across folds first", [warning, *pictures] if pictures else []
-        ),
-    ]
-    write_html(path, "Data audit", sections)
+        pictures = [_picture(pair, files) for pair in audit.near_duplicates.worst[:SHOWN_PAIRS]]
+        warning = Notes(["This page shows frames: share it only as you would share the data."])
+        sections.append(Section("Closest pairs, those across folds first", [warning, *pictures]))
+    write_html(path, "Data audit", sections, result=verdict, classes=audit.frame_set.classes.names)
+
+
+def _picture(pair: SimilarPair, files: dict[str, str]) -> Figure:
+    pixels = np.hstack([load_image(Path(files[name]), PICTURE_SIZE) for name in pair.images])
+    sides = zip(pair.images, pair.labels, pair.folds, strict=True)
+    note = " and ".join(f"{name} ({label}, fold {fold})" for name, label, fold in sides)
+    title = "Identical files" if pair.identical else f"Similarity {pair.similarity:.2f}"
+    return Figure(title, encode_image(pixels, "JPEG"), "image/jpeg", note)

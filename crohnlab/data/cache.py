@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 from platformdirs import user_cache_path
 
 from crohnlab.config.data_settings import DataConfig
@@ -17,6 +16,7 @@ from crohnlab.files.atomic import atomic_file, remove_abandoned
 from crohnlab.files.digests import digest
 from crohnlab.files.images import load_image
 from crohnlab.files.parallel import in_parallel
+from crohnlab.files.privacy import lock_file, make_folder
 from crohnlab.progress import progress
 
 DECODER_VERSION = 2  # raise it when `load_image` gives other pixels
@@ -34,9 +34,9 @@ class FrameCache:
         self.size = size
         self._frame_bytes = size * size * 3
         folder = Path(data.cache_dir) if data.cache_dir else user_cache_path("crohnlab")
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # the frames are patient data
+        make_folder(folder)
         self._file = folder / f"{digest([DECODER_VERSION, size, *frames['checksum']])}.frames"
-        with FileLock(folder / "frames.lock"):
+        with lock_file(folder / "frames.lock"):
             if not self._file.exists():
                 self._build(int(data.cache_gb * 2**30))
             os.utime(self._file)
@@ -62,7 +62,6 @@ class FrameCache:
         capacity = min(room, shutil.disk_usage(folder).free // 2) // self._frame_bytes
         decoded = in_parallel(partial(load_image, size=self.size), self.paths)
         with atomic_file(self._file) as file:
-            os.fchmod(file.fileno(), 0o600)
             for index, pixels in enumerate(progress(decoded, "Decoding frames", len(self))):
                 if index < capacity:
                     file.write(pixels.tobytes())

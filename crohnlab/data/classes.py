@@ -3,14 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
 from natsort import natsorted
 
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.tables import cell_error
+from crohnlab.files.sheets import Sheet
 
 NORMAL = "N"
 LESION = "lesion"
@@ -36,7 +36,9 @@ CROHN_FAMILIES = {
 }
 # No other vocabulary uses these, so one of them marks a list as Crohn's.
 CROHN_ONLY = ("U3-10", "U>10")
-INCONCLUSIVE_ALIASES = (INCONCLUSIVE, "NC", "non concluante", "non concluant", "?")
+INCONCLUSIVE_ALIASES = (INCONCLUSIVE, "non concluante", "non concluant", "?")
+CROHN_DOUBT = "nc"  # "non concluante" beside Crohn's labels, but a normal control elsewhere
+FINDINGS_SEPARATOR = ";"
 MAX_CLASSES = 1000
 
 
@@ -56,21 +58,87 @@ _NEGATIVE_KEYS = {"n", "np", "normal", "normalcleanmucosa", "negative", "healthy
 
 
 def crohn_name(label: str) -> str | None:
+    """The Crohn class that `label` spells, if it spells one."""
     return _CROHN_BY_KEY.get(spelling_key(label))
+
+
+def is_normal(label: str) -> bool:
+    """Whether `label` is one of the usual names of the normal class."""
+    return spelling_key(label) in _NEGATIVE_KEYS
+
+
+def is_doubt(label: str) -> bool:
+    """Whether `label` says, in any vocabulary, that the reader could not decide."""
+    return spelling_key(label) in _INCONCLUSIVE_KEYS
+
+
+def split_findings(cell: str, known: Collection[str] = ()) -> list[str]:
+    """The findings that one cell lists.
+
+    A semicolon or a bar always parts findings. A comma, a slash or a plus sign may belong to a
+    name, so it parts them only if every part is a Crohn class or has its `spelling_key` in `known`.
+
+    Example:
+        >>> split_findings("AU + U+10"), split_findings("Ulcer, deep")
+        (['AU', 'U+10'], ['Ulcer, deep'])
+    """
+    findings = []
+    for piece in filter(None, map(str.strip, re.split(r"[;|]", cell))):
+        parts = [part.strip() for part in re.split(r"[,/]|\+(?!\s*10)", piece)]
+        are_classes = all(crohn_name(part) or spelling_key(part) in known for part in parts)
+        findings += parts if are_classes else [piece]
+    return findings or [cell]
 
 
 @dataclass(frozen=True)
 class Classes:
+    """The classes in the order of a network's outputs. It can be used as the list of their names.
+
+    Attributes:
+        names: The classes.
+        negative: The one that means a normal frame, if there is one.
+        ordered: Whether the names go from the least to the most severe.
+    """
+
     names: tuple[str, ...]
     negative: str | None = None
-    ordered: bool = False  # the names go from least to most severe
+    ordered: bool = False
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.names)
+
+    def __getitem__(self, index: int) -> str:
+        return self.names[index]
+
+    @property
+    def others(self) -> tuple[str, ...]:
+        """Every class but the normal one."""
+        return tuple(name for name in self.names if name != self.negative)
+
+    @property
+    def others_name(self) -> str:
+        """What two-way figures set against normal: lesions, or labels that may not be lesions."""
+        if all(name == LESION or crohn_name(name) for name in self.others):
+            return LESION
+        return " or ".join(filter(None, [", ".join(self.others[:-1]), self.others[-1]]))
+
+    @property
+    def severity(self) -> dict[str, float]:
+        """A rank for each label. Any lesion outranks a doubt, and a doubt outranks normal."""
+        ranks = {name: float(index) for index, name in enumerate(self.names)}
+        return {INCONCLUSIVE: -1.0} | ranks | ({self.negative: -2.0} if self.negative else {})
 
     @property
     def is_crohn(self) -> bool:
+        """Whether every class is one of the seven Crohn classes."""
         return set(self.names) <= set(CROHN_CLASSES)
 
     @property
     def negative_index(self) -> int | None:
+        """The position of the normal class."""
         return None if self.negative is None else self.names.index(self.negative)
 
     def find(self, label: str) -> str | None:
@@ -82,19 +150,24 @@ class Classes:
                 return name
         if alias and (same := [name for name in self.names if crohn_name(name) == alias]):
             return same[0]
-        return INCONCLUSIVE if key in _INCONCLUSIVE_KEYS else None
+        is_crohn_doubt = key == CROHN_DOUBT and _speaks_crohn(map(spelling_key, self.names))
+        return INCONCLUSIVE if is_doubt(label) or is_crohn_doubt else None
 
-    def standardise(self, table: pd.DataFrame, column: str, remedy: str = "") -> pd.Series:
+    def standardise(self, sheet: Sheet | pd.DataFrame, column: str, remedy: str = "") -> pd.Series:
         """The column in this list's spellings. Empty cells stay empty."""
-        found = {label: self.find(label) if label else "" for label in table[column].unique()}
-        if unknown := [label for label, name in found.items() if name is None]:
+        if isinstance(sheet, pd.DataFrame):  # TRANSITIONAL
+            sheet = Sheet(sheet.attrs.get("path"), sheet)
+        labels = sheet.cells[column]
+        names = {label: self.find(label) if label else "" for label in labels.unique()}
+        if unknown := [label for label, name in names.items() if name is None]:
             problem = f"is not a known class. {suggestion(unknown[0], self.names)} {remedy}"
-            raise cell_error(table, table[column] == unknown[0], column, problem.strip())
-        return table[column].map(found)
+            raise sheet.error(labels == unknown[0], column, problem.strip())
+        return labels.map(names)
 
     def with_negative(self, negative: str | None) -> "Classes":
+        """The same list with this normal class, or with the one that has a usual name for it."""
         if negative is None:
-            guesses = [name for name in self.names if spelling_key(name) in _NEGATIVE_KEYS]
+            guesses = list(filter(is_normal, self.names))
             return Classes(self.names, guesses[0] if len(guesses) == 1 else None, self.ordered)
         if (name := self.find(negative)) not in self.names:
             raise UserError(
@@ -104,6 +177,7 @@ class Classes:
         return Classes(self.names, name, self.ordered)
 
     def binary(self) -> "Classes":
+        """The normal class and `lesion`. A list of two keeps its own names."""
         if self.negative is None:
             raise UserError(
                 f"A binary task needs to know which of {listed(self.names)} is normal. "
@@ -113,8 +187,13 @@ class Classes:
 
     def regroup(self, labels: pd.Series) -> pd.Series:
         """Labels of this list as labels of `binary()`."""
-        lesions = [name for name in self.names if name != self.negative]
-        return labels if len(lesions) == 1 else labels.mask(labels.isin(lesions), LESION)
+        return labels if len(self.others) == 1 else labels.mask(labels.isin(self.others), LESION)
+
+
+def _speaks_crohn(keys: Iterable[str]) -> bool:
+    """Whether these labels are Crohn's, beside which NC is a doubt and not the normal class."""
+    names = {LESION if key == LESION else _CROHN_BY_KEY.get(key) for key in keys}
+    return (None not in names and NORMAL in names) or bool(names & set(CROHN_ONLY))
 
 
 def infer_classes(
@@ -127,8 +206,10 @@ def infer_classes(
         return Classes(tuple(declared), ordered=True).with_negative(negative)
     spellings: dict[str, str] = {}
     for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
-        if label and spelling_key(label) not in _INCONCLUSIVE_KEYS:
+        if label and not is_doubt(label):
             spellings.setdefault(spelling_key(label), label)
+    if _speaks_crohn(spellings.keys() - {CROHN_DOUBT}):
+        spellings.pop(CROHN_DOUBT, None)
     if len(spellings) > MAX_CLASSES:
         raise UserError(f"There are over {MAX_CLASSES:,} different labels. Check the label column.")
     crohn = {_CROHN_BY_KEY.get(key) for key in spellings}

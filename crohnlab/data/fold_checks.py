@@ -73,6 +73,7 @@ class FoldChecks:
     neighbour_baseline: NeighbourBaseline | None = None
     shared_groups: list[str] = field(default_factory=list)  # of the data's own group column
     shared_near_duplicates: int = 0  # pairs, where the pixels were compared
+    parted_neighbours: int = 0  # pairs that follow each other in a folder and look alike
     known_ids: str | None = None  # the kind of id that every frame has
 
     @classmethod
@@ -129,6 +130,8 @@ class FoldChecks:
             leaks.append(f"{self.shared_files:,} files have an identical copy in another fold.")
         if self.neighbour_baseline and self.neighbour_baseline.leaks:
             leaks.append(self.neighbour_baseline.describe())
+        if pairs := self.parted_neighbours:
+            leaks.append(f"{pairs:,} pairs of neighbours by number are alike and span two folds.")
         if pairs := self.shared_near_duplicates:
             leaks.append(f"{pairs:,} pairs of near-duplicates span two folds.")
         return leaks

@@ -1,6 +1,6 @@
 """Groups of frames that must stay on one side of a split. Labels play no part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -9,46 +9,53 @@ from crohnlab.config.data_settings import DataConfig
 from crohnlab.data import similarity
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.frame_set import FrameSet
-from crohnlab.data.layouts import ID_COLUMNS
+from crohnlab.data.identity import ID_COLUMNS, declared_id, same_ids, widest_id
+from crohnlab.data.scenes import find_scenes
 from crohnlab.errors import UserError
-from crohnlab.files.sheets import same_spelling
-from crohnlab.files.tables import cell_error
+from crohnlab.files.sheets import Sheet
 
 BLOCKS = 20
 BLOCK_LENGTHS = (0.5, 1.75)  # relative to the mean
-SAME_SCENE = 0.45  # similarity enough to discourage a cut, though not to forbid one
 MAX_COMPARED_FRAMES = 200_000
 FROM_ORDER = "frame order and near-duplicates"
 FROM_DUPLICATES = "near-duplicates"
+FROM_SCENES = "near-duplicates and alike neighbours"
+WHERE_KNOWN = " ids where known, and otherwise "
 
 
 @dataclass
 class Groups:
-    names: np.ndarray  # one per frame
-    basis: str  # the column that gave them, or what they were inferred from
+    """The group of each frame.
+
+    Attributes:
+        names: One for each frame.
+        basis: The id column that gave the groups, or what they were inferred from.
+        alike_neighbours: Shape (pairs, 2). Frames that follow each other and show one scene.
+    """
+
+    names: np.ndarray
+    basis: str
+    alike_neighbours: np.ndarray = field(default_factory=lambda: np.empty((0, 2), int))
 
 
 def describe_basis(basis: str) -> str:
+    """What the groups stand for, in a sentence or two."""
     if basis in ID_COLUMNS:
         return f"Frames are grouped by the data's {basis} column."
-    return (
-        f"The data has no patient or video ids, so groups were inferred from {basis}. "
-        "They only approximate patients: one patient may be in several groups."
+    opening = (
+        f"Only some frames have an id, so groups come from {basis}."
+        if WHERE_KNOWN in basis
+        else f"No patient or video ids were given, so groups were inferred from {basis}."
     )
+    return f"{opening} They only approximate patients: one patient may be in several groups."
 
 
-def id_column(table: pd.DataFrame) -> str | None:
-    """The widest kind of id that the table has: patient, else video, else group."""
-    for column in ID_COLUMNS:
-        if column in table and not (empty := table[column] == "").all():
-            if empty.any():
-                problem = "is empty, so the frame has no group. Fill it in, or remove the column."
-                raise cell_error(table, empty, column, problem)
-            return column
-    return None
+def id_column(table: pd.DataFrame) -> str | None:  # TRANSITIONAL: use declared_id
+    return declared_id(Sheet(table.attrs.get("path"), table))
 
 
 def thumbnails(frames: pd.DataFrame, data: DataConfig) -> FrameCache:
+    """The frames at the size at which they are compared."""
     if len(frames) > MAX_COMPARED_FRAMES:
         raise UserError(
             f"{len(frames):,} frames are over the limit of {MAX_COMPARED_FRAMES:,} for comparing "
@@ -57,27 +64,72 @@ def thumbnails(frames: pd.DataFrame, data: DataConfig) -> FrameCache:
     return FrameCache(frames, similarity.SIZE, data)
 
 
-def find_groups(dataset: FrameSet, data: DataConfig, pairs: pd.DataFrame | None = None) -> Groups:
-    """`pairs` saves comparing the frames again, if the caller already has."""
-    frames = dataset.frames
-    copies = pd.factorize(frames["checksum" if "checksum" in frames else "image"])[0]
-    if column := id_column(frames):
-        return Groups(join_groups(same_spelling(frames[column]).to_numpy(), copies), column)
+def find_groups(frame_set: FrameSet, data: DataConfig, pairs: pd.DataFrame | None = None) -> Groups:
+    """Group the frames by their widest id, or else by their order and their pixels.
 
-    ordered = dataset.layout.kind != "folders"
-    if "checksum" not in frames:  # tables alone: order is all there is
+    `pairs` saves comparing the frames again, if the caller already has their `similar_pairs`.
+    """
+    frames = frame_set.frames
+    if data.ids == "some":
+        column = widest_id(frames)
+    else:
+        remedy = f"If its id is unknown, add {frame_set.layout.wording.some_ids}."
+        column = declared_id(frame_set.sheet, remedy)
+    in_folders = frame_set.layout.kind == "folders"
+    if not column:
+        return _infer_groups(frames, in_folders, data, pairs)
+    names = same_ids(frames[column]).to_numpy(dtype=object, copy=True)
+    basis = column if (names != "").all() else column + WHERE_KNOWN
+    for narrower in frames.filter(items=ID_COLUMNS[ID_COLUMNS.index(column) + 1 :]):
+        ids = same_ids(frames[narrower]).to_numpy(dtype=object)
+        is_taken = (names == "") & (ids != "")
+        names[is_taken] = f"{narrower} " + ids[is_taken]
+    if (is_unknown := names == "").any():
+        inferred = _infer_groups(frames[is_unknown], in_folders, data, None)
+        names[is_unknown], basis = inferred.names, basis + inferred.basis
+    elif basis != column:
+        basis += "narrower ids"
+    return Groups(join_groups(names, _copies(frames)), basis)
+
+
+def _copies(frames: pd.DataFrame) -> np.ndarray:
+    """A code for each frame, which identical files share."""
+    return pd.factorize(frames["checksum" if "checksum" in frames else "image"])[0]
+
+
+def _infer_groups(
+    frames: pd.DataFrame, in_folders: bool, data: DataConfig, pairs: pd.DataFrame | None
+) -> Groups:
+    if "checksum" not in frames or len(frames) < 2:  # with tables alone, order is all there is
         return Groups(_names("block", _even_blocks(len(frames), data)), "frame order")
     small = thumbnails(frames, data)
     pairs = similarity.similar_pairs(small) if pairs is None else pairs
     links = similarity.near_duplicates(pairs)
-    clusters = join_groups(similarity.components(len(frames), links["a"], links["b"]), copies)
-    if not ordered:
-        return Groups(_names("set", clusters), FROM_DUPLICATES)
+    clusters = similarity.components(len(frames), links["a"], links["b"])
+    clusters = join_groups(clusters, _copies(frames))
+    if in_folders:
+        return _group_scenes(frames, small, clusters, data)
     blocks = _cut_blocks(_cut_costs(small, pairs), _even_blocks(len(frames), data))
-    # A cluster moves whole to its main block. Merging the blocks instead could chain them all.
+    return Groups(_names("block", _main_blocks(clusters, blocks)), FROM_ORDER)
+
+
+def _group_scenes(
+    frames: pd.DataFrame, small: FrameCache, clusters: np.ndarray, data: DataConfig
+) -> Groups:
+    scenes = find_scenes(frames["image"].reset_index(drop=True), small, data.n_folds)
+    blocks = similarity.components(len(frames), *scenes.kept_together.T)
+    names = join_groups(clusters, blocks)
+    if np.bincount(names).max() > len(frames) / data.n_folds:  # copies have chained the blocks
+        names = _main_blocks(clusters, blocks)
+    are_sets = len(set(names)) == len(set(clusters))
+    return Groups(_names("set", names), FROM_DUPLICATES if are_sets else FROM_SCENES, scenes.alike)
+
+
+def _main_blocks(clusters: np.ndarray, blocks: np.ndarray) -> np.ndarray:
+    """A cluster moves whole to its main block. Merging the blocks instead could chain them all."""
     table = pd.DataFrame({"cluster": clusters, "block": blocks})
     main = table.value_counts(sort=False).sort_index().groupby(level="cluster").idxmax().str[1]
-    return Groups(_names("block", main[clusters].to_numpy(int)), FROM_ORDER)
+    return main[clusters].to_numpy(int)
 
 
 def _names(prefix: str, numbers: np.ndarray) -> np.ndarray:
@@ -100,7 +152,7 @@ def _cut_costs(frames: FrameCache, pairs: pd.DataFrame) -> np.ndarray:
     """The cost of a cut before each frame: similar pairs parted, less the change of colour."""
     count = len(frames)
     span = pairs["b"] - pairs["a"]
-    links = pairs[(pairs["similarity"] >= SAME_SCENE) & (span < 2 * count / BLOCKS)]
+    links = pairs[(pairs["similarity"] >= similarity.SAME_SCENE) & (span < 2 * count / BLOCKS)]
     opened = np.bincount(links["a"] + 1, minlength=count + 1)
     closed = np.bincount(links["b"] + 1, minlength=count + 1)
     colours = pd.DataFrame([frames[index].mean(axis=(0, 1)) for index in range(count)])

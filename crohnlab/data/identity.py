@@ -48,19 +48,28 @@ class IdRemedies:
     none: str  # such as "data.ids=none"
 
 
-def id_keys(ids: pd.Series) -> pd.Series:
-    """What stays of ids when case and padding are ignored. It is empty for a missing id.
+def id_key(text: str) -> str:
+    """What stays of an id when case and padding are ignored. It is empty for a missing id.
 
     `007`, `7` and `7.0` have one key, and so have `P01` and `p1`. `NA` has none.
     """
+    text = text.strip().casefold()
+    if text in MISSING_WORDS:
+        return ""
+    return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^(\d+)[.,]0$", r"\1", text))
 
-    def key(text: str) -> str:
-        text = text.strip().casefold()
-        if text in MISSING_WORDS:
-            return ""
-        return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^(\d+)[.,]0$", r"\1", text))
 
-    return ids.map({text: key(text) for text in ids.unique()})
+def id_keys(ids: pd.Series) -> pd.Series:
+    """The `id_key` of each cell."""
+    return ids.map({text: id_key(text) for text in ids.unique()})
+
+
+def respelled_ids(ids: pd.Series) -> list[str]:
+    """The ids that are written in more than one way, each as `007 = 7`."""
+    spellings = pd.Series(sorted(ids.unique()), dtype=str)
+    keys = id_keys(spellings)
+    is_respelled = keys.duplicated(keep=False) & (keys != "")
+    return [" = ".join(alike) for _, alike in spellings[is_respelled].groupby(keys)]
 
 
 def same_ids(ids: pd.Series) -> pd.Series:

@@ -1,115 +1,171 @@
-"""The three layouts of a data set, each read into one table of frames."""
+"""The layouts of a data set, each read into one table of frames."""
 
-import os
-from collections import defaultdict
-from dataclasses import dataclass
-from functools import cached_property
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
 import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.cub import read_cub
+from crohnlab.data.columns import COLUMN_ALIASES, PHASES, read_frame_table, with_note
 from crohnlab.data.identity import ID_COLUMNS
+from crohnlab.data.names import image_ids
+from crohnlab.data.patterns import PathPattern
+from crohnlab.data.sources.cub import read_cub
+from crohnlab.data.sources.folders import read_folders, read_folders_as_format_1, subfolders
+from crohnlab.data.sources.locator import Locator
+from crohnlab.data.sources.stray_tables import TABLE_SUFFIXES, check_stray_tables
+from crohnlab.data.wording import SETTINGS, Wording
 from crohnlab.errors import UserError, listed
-from crohnlab.files.images import collect_images, find_images, is_hidden
-from crohnlab.files.tables import cell_error, read_table, require_filled
+from crohnlab.files.images import collect_images
+from crohnlab.files.sheets import Sheet
+
+__all__ = ["COLUMN_ALIASES", "ID_COLUMNS", "PHASES", "image_ids"]  # TRANSITIONAL
 
 RELEASE_TABLE = "crohnipi_description"
-TABLE_SUFFIXES = (".csv", ".xlsx", ".tsv")
-PHASES = ("phase1", "phase2", "phase3")
-COLUMN_ALIASES = {
-    "image": ("item", "frame name", "filename", "file", "image name", "image id", "path"),
-    "label": ("class",),
-    "patient": ("patient id", "subject", "subject id"),
-    "video": ("video id",),
-    "group": ("group id",),
-}
 SYNTHETIC_MARKER = "SYNTHETIC.json"
-MAX_FRAMES = 2_000_000
 
 
 @dataclass
 class Layout:
+    """A data set as it lies on disk, before any label is interpreted.
+
+    Attributes:
+        kind: The CrohnIPI release, a table of frames, or folders alone.
+        sheet: A row for each frame, with `image` and the optional columns, as text.
+        files: Finds the files that the sheet names.
+        wording: How refusals spell the settings.
+        excluded: The images that are not frames, by reason.
+        is_published: A data set that is known to have no ids, so that none is sought.
+        as_format_1: Read by the rules of format 1, for a stored run to find its frames unchanged.
+    """
+
     kind: Literal["release", "manifest", "folders"]
-    table: pd.DataFrame  # image and the optional columns, as text
-    folder: Path  # what the table's paths start from
+    sheet: Sheet
+    files: Locator
+    wording: Wording = SETTINGS
+    excluded: Counter[str] = field(default_factory=Counter)
+    is_published: bool = False
+    as_format_1: bool = False
 
     @property
     def source(self) -> Path:
-        return self.table.attrs["path"]
+        """The table, or the folder if there is none."""
+        return self.sheet.source
+
+    @property
+    def folder(self) -> Path:
+        """What the sheet's paths start from."""
+        return self.files.folder
 
     @property
     def is_synthetic(self) -> bool:
+        """Whether `synthesize` made the data."""
         return (self.folder / SYNTHETIC_MARKER).exists()
 
-    @cached_property
-    def _files_by_name(self) -> dict[str, list[Path]]:
-        files = defaultdict(list)
-        for path in find_images(self.folder):
-            for key in {path.name.casefold(), path.stem.casefold()}:
-                files[key].append(path)
-        return files
+    @property
+    def table(self) -> pd.DataFrame:  # TRANSITIONAL
+        return self.sheet.cells
 
-    def locate(self, table: pd.DataFrame, column: str = "image") -> list[str]:
-        """Each cell's file: by its path, else by a name that is unique below the folder."""
-        paths = []
-        for name in table[column]:
-            path = os.path.join(self.folder, name)  # noqa: PTH118  (Path is slow at this count)
-            if name and not os.path.isfile(path):  # noqa: PTH113
-                matches = self._matches(name)
-                if len(matches) != 1:
-                    problem = (
-                        f"matches several files: {listed(matches, 3)}. Give its folder too."
-                        if matches
-                        else f"is missing from {self.folder}. Restore it, or remove the row."
-                    )
-                    raise cell_error(table, table[column] == name, column, problem)
-                path = str(matches[0])
-            paths.append(path if name else "")
-        return paths
+    @table.setter
+    def table(self, cells: pd.DataFrame) -> None:  # TRANSITIONAL
+        self.sheet = self.sheet.with_cells(cells)
 
-    def has_most_files(self, table: pd.DataFrame) -> bool:
-        sample = table["image"].iloc[:: 1 + len(table) // 200]
-        found = [(self.folder / name).is_file() or bool(self._matches(name)) for name in sample]
-        return 2 * sum(found) > len(found)
-
-    def _matches(self, name: str) -> list[Path]:
-        wanted = PurePosixPath(name.casefold())
-        return [
-            path
-            for path in self._files_by_name.get(wanted.name, [])
-            if path.parent.as_posix().casefold().endswith(f"/{wanted.parent}") or "/" not in name
-        ]
+    def locate(self, table: pd.DataFrame, column: str = "image") -> list[str]:  # TRANSITIONAL
+        return self.files.locate(self.sheet.with_cells(table), column)
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
-    found = [
+    """The folder's one table of this name, in any letter case and any format."""
+    tables = [
         path
         for path in sorted(folder.iterdir())
         if path.stem.lower() == stem and path.suffix.lower() in TABLE_SUFFIXES
     ]
-    if len(found) > 1:
-        raise UserError(f"{folder} has {listed(path.name for path in found)}. Keep only one.")
-    return found[0] if found else None
+    if len(tables) > 1:
+        raise UserError(f"{folder} has {listed(path.name for path in tables)}. Keep only one.")
+    return tables[0] if tables else None
 
 
-def image_ids(names: pd.Series) -> pd.Series:
-    """Names as written on any system, in one form."""
-    return names.str.replace("\\", "/").str.removeprefix("./")
+def read_layout(
+    data: DataConfig,
+    wording: Wording = SETTINGS,
+    open_images: bool = True,
+    as_format_1: bool = False,
+) -> Layout:
+    """Recognise the layout, and read its frames' names, labels and ids.
 
-
-def read_layout(data: DataConfig) -> Layout:
-    layout = _recognise(data)
+    Args:
+        data: Where the data is, and what its columns and paths mean.
+        wording: How refusals spell the settings.
+        open_images: Whether a few images may be opened, to tell masks from frames.
+        as_format_1: Read by the rules of format 1, for a run that was stored in it.
+    """
+    folder, table = find_source(data)
+    files = Locator(folder)
+    if table:
+        sheet = read_frame_table(table, data.columns, data.labels, wording, data.classes)
+        is_release = table.stem.lower() == RELEASE_TABLE
+        layout = Layout("release" if is_release else "manifest", sheet, files)
+    elif birds := read_cub(folder):
+        layout = Layout("folders", birds, files, is_published=True)
+    elif as_format_1:
+        layout = Layout("folders", Sheet(folder, read_folders_as_format_1(folder).cells), files)
+    else:
+        layout = _from_folders(files, data, wording, open_images)
+    layout = replace(layout, wording=wording, as_format_1=as_format_1)
+    if data.pattern:
+        layout.sheet = _with_pattern(layout.sheet, data, wording)
+    if table:
+        layout.sheet = layout.sheet.with_cells(files.with_unique_names(layout.sheet.cells))
     if data.masks:
-        layout.table["mask"] = _masks_by_name(layout.table["image"], Path(data.masks))
+        layout.sheet = _with_masks_from(Path(data.masks), layout.sheet)
     return layout
 
 
-def _masks_by_name(images: pd.Series, folder: Path) -> list[str]:
+def find_source(data: DataConfig) -> tuple[Path, Path | None]:
+    """The folder that the frames' paths start from, and the table of frames if there is one."""
+    root = Path(data.root) if data.root else Path(str(data.manifest)).parent
+    if not root.is_dir():
+        raise UserError(f"{root} is not a folder. Set data.root to the unpacked data set.")
+    table = Path(data.manifest) if data.manifest else find_table(root, "manifest")
+    if table and table.stem.lower() != RELEASE_TABLE:
+        return root, table
+    if not table and not (table := find_table(root, RELEASE_TABLE)):
+        inside = subfolders(root)  # an archive often unpacks into one more folder
+        if len(inside) != 1 or not (table := find_table(inside[0], RELEASE_TABLE)):
+            return root, None
+        root = inside[0]
+    return root / "imgs" if (root / "imgs").is_dir() else root, table
+
+
+def _from_folders(files: Locator, data: DataConfig, wording: Wording, open_images: bool) -> Layout:
+    root = files.folder
+    if named := [name for name in vars(data.columns).values() if name]:
+        raise UserError(
+            f"The column '{named[0]}' was named, but {root} has no manifest.csv. Give its table "
+            "with data.manifest=FILE."
+        )
+    is_labelled = "{label}" in (data.pattern or "").lower()
+    notes = [] if is_labelled else check_stray_tables(root, files.listing, data, wording)
+    content = read_folders(root, files.listing, data, wording, open_images)
+    sheet = Sheet(root, content.cells, (*content.notes, *notes))
+    return Layout("folders", sheet, files, excluded=+content.excluded)
+
+
+def _with_pattern(sheet: Sheet, data: DataConfig, wording: Wording) -> Sheet:
+    pattern = PathPattern.parse(str(data.pattern), wording.pattern_name)
+    remedy = f"If only some paths hold an id, add {wording.some_ids}."
+    sheet = pattern.apply(sheet, remedy, allow_unmatched=data.ids == "some")
+    example = sheet.cells[sheet.cells[pattern.fields[0]] != ""].iloc[0]
+    parts = listed(f"{name} '{example[name]}'" for name in pattern.fields)
+    return with_note(sheet, f"The pattern reads {example['image']} as {parts}.")
+
+
+def _with_masks_from(folder: Path, sheet: Sheet) -> Sheet:
     """For each image, the file in `folder` with its stem, and its folder too if stems recur."""
-    masks = collect_images([folder])
+    masks, images = collect_images([folder]), sheet.cells["image"]
     for depth in (1, 2):
 
         def key(name: str, depth: int = depth) -> tuple[str, ...]:
@@ -117,65 +173,14 @@ def _masks_by_name(images: pd.Series, folder: Path) -> list[str]:
 
         by_key = {key(name): str(path) for name, path in masks.items()}
         keys = [key(name) for name in images]
-        if (
-            len(by_key) == len(masks)
-            and len(set(keys)) == images.nunique()
-            and by_key.keys() & keys
-        ):
-            return [by_key.get(one, "") for one in keys]
+        are_unique = len(by_key) == len(masks) and len(set(keys)) == images.nunique()
+        if are_unique and by_key.keys() & keys:
+            if strays := [by_key[unused] for unused in sorted(by_key.keys() - keys)]:
+                sheet = with_note(
+                    sheet, f"{len(strays):,} masks match no frame: {listed(strays, 3)}."
+                )
+            return sheet.with_cells(sheet.cells.assign(mask=[by_key.get(k, "") for k in keys]))
     raise UserError(
         f"The files in {folder} do not match the frames one to one. Name each mask like its "
         f"frame ({images.iloc[0]}), or give the manifest a mask column."
     )
-
-
-def _recognise(data: DataConfig) -> Layout:
-    root = Path(data.root) if data.root else Path(str(data.manifest)).parent
-    if not root.is_dir():
-        raise UserError(f"{root} is not a folder. Set data.root to the unpacked data set.")
-    if manifest := Path(data.manifest) if data.manifest else find_table(root, "manifest"):
-        kind = "release" if manifest.stem.lower() == RELEASE_TABLE else "manifest"
-        return _from_table(kind, manifest, root, data.labels)
-    if (birds := read_cub(root)) is not None:
-        return Layout("folders", birds, root)
-    folders = sorted(path for path in root.iterdir() if path.is_dir() and not is_hidden(path.name))
-    # An archive often unpacks into one more folder.
-    for folder in (root, *(folders if len(folders) == 1 else ())):
-        if release := find_table(folder, RELEASE_TABLE):
-            return _from_table("release", release, folder, data.labels)
-    return _from_folders(root, folders)
-
-
-def _from_table(kind: str, path: Path, folder: Path, labels: str) -> Layout:
-    optional = dict.fromkeys(("label", *ID_COLUMNS, "fold", "mask", *PHASES, labels))
-    table = read_table(path, ["image"], list(optional), COLUMN_ALIASES)
-    if len(table) > MAX_FRAMES:
-        raise UserError(f"{path} is over the limit of {MAX_FRAMES:,} frames. Use a sample of them.")
-    require_filled(table, "image")
-    table["image"] = image_ids(table["image"])
-    if "mask" in table:
-        table["mask"] = image_ids(table["mask"])
-    if kind == "release":
-        return Layout("release", table, folder / "imgs" if (folder / "imgs").is_dir() else folder)
-    return Layout("manifest", table, folder)
-
-
-def _from_folders(root: Path, folders: list[Path]) -> Layout:
-    tables = [path.name for path in root.iterdir() if path.suffix.lower() in TABLE_SUFFIXES]
-    advice = f" To use {listed(tables)}, name it with data.manifest=FILE." if tables else ""
-    names = {folder.name.lower() for folder in folders}
-    if len(folders) < 2 or names & {"train", "images", "imgs", "masks"}:
-        raise UserError(
-            f"{root} is not a data set. It needs CrohnIPI_description.csv, a manifest.csv, or one "
-            f"folder of images per class and nothing else.{advice}"
-        )
-    rows = []
-    for folder in folders:
-        if not (images := find_images(folder)):
-            raise UserError(
-                f"The class folder {folder} has no images. Fill it or remove it.{advice}"
-            )
-        rows += [(path.relative_to(root).as_posix(), folder.name) for path in images]
-    table = pd.DataFrame(rows, columns=["image", "label"], index=range(1, len(rows) + 1))
-    table.attrs["path"] = root
-    return Layout("folders", table, root)

@@ -13,7 +13,9 @@ from crohnlab.data.fold_checks import (
     NeighbourBaseline,
     TwoLabels,
 )
-from crohnlab.data.identity import ID_COLUMNS, id_keys, same_ids
+from crohnlab.data.frame_set import FrameSet
+from crohnlab.data.groups import Groups
+from crohnlab.data.identity import ID_COLUMNS, id_keys, same_ids, widest_id
 from crohnlab.data.splits import fold_numbers, fold_rows
 
 LEAKY_NEIGHBOUR_SHARE = 0.25
@@ -29,6 +31,7 @@ def shared_across_folds(splits: pd.DataFrame, column: str) -> list[str]:
 
 
 def frames_with_two_labels(splits: pd.DataFrame) -> list[TwoLabels]:
+    """Identical files, or rows of one frame, that differ in label."""
     key = "checksum" if "checksum" in splits else "image"
     conflicting = splits[splits.groupby(key)["label"].transform("nunique") > 1]
     return [
@@ -38,6 +41,7 @@ def frames_with_two_labels(splits: pd.DataFrame) -> list[TwoLabels]:
 
 
 def missing_classes(splits: pd.DataFrame, classes: Classes) -> list[MissingClasses]:
+    """The classes that each fold's training and test sets lack."""
     gaps = []
     for fold in fold_numbers(splits["fold"]):
         rows = fold_rows(splits, fold)
@@ -67,7 +71,9 @@ def neighbour_baseline(splits: pd.DataFrame, classes: Classes) -> NeighbourBasel
         nearest[own] = np.where(closer, before, after)
     normal = labels == classes.negative
     accuracy = (labels == labels[nearest]).mean()
-    near = (abs(position - position[nearest]) <= NEAR_IN_ORDER).mean()
+    recordings = _recordings(splits, digits)
+    is_close = abs(position - position[nearest]) <= NEAR_IN_ORDER
+    near = (is_close & (recordings == recordings[nearest])).mean()
     commonest = splits["label"].value_counts(normalize=True).max()
     # Names that spell the class put like beside like without saying anything of the recording.
     label_runs = 1 + (labels[1:] != labels[:-1]).sum()
@@ -78,6 +84,14 @@ def neighbour_baseline(splits: pd.DataFrame, classes: Classes) -> NeighbourBasel
         share_near_another_fold=float(near),
         leaks=bool(informative and near > LEAKY_NEIGHBOUR_SHARE),
     )
+
+
+def _recordings(splits: pd.DataFrame, numbers: pd.Series) -> np.ndarray:
+    """A code for each stretch of frames. Frames of two known videos are no neighbours at all."""
+    column = widest_id(splits.filter(items=["patient", "video"]))
+    ids = id_keys(splits[column]) if column else pd.Series("", index=splits.index)
+    restarts = (numbers.diff() < 0).cumsum().astype(str)
+    return pd.factorize(ids.where(ids != "", "\0" + restarts))[0]
 
 
 def check_ids(table: pd.DataFrame, basis: str | None) -> FoldChecks:
@@ -98,15 +112,19 @@ def check_ids(table: pd.DataFrame, basis: str | None) -> FoldChecks:
     )
 
 
-def check_folds(splits: pd.DataFrame, classes: Classes, ordered: bool, basis: str) -> FoldChecks:
-    """`ordered`: the frames' names follow the order of recording, as far as is known."""
+def check_folds(splits: pd.DataFrame, frame_set: FrameSet, groups: Groups) -> FoldChecks:
+    """Everything that can be checked without comparing pixels again."""
+    classes, folds = frame_set.classes, splits["fold"].to_numpy()
     copies = splits.groupby("checksum")["fold"].nunique() if "checksum" in splits else pd.Series()
+    first, second = groups.alike_neighbours.T
+    names_follow_time = frame_set.layout.kind != "folders"  # there, they begin with the class
     return replace(
-        check_ids(splits, basis),
+        check_ids(splits, groups.basis),
         shared_files=int((copies > 1).sum()),
-        two_labels=frames_with_two_labels(splits),
+        parted_neighbours=int((folds[first] != folds[second]).sum()),
+        two_labels=[*frame_set.two_labels, *frames_with_two_labels(splits)],
         missing_classes=missing_classes(splits, classes),
-        neighbour_baseline=neighbour_baseline(splits, classes) if ordered else None,
+        neighbour_baseline=neighbour_baseline(splits, classes) if names_follow_time else None,
     )
 
 

@@ -23,6 +23,7 @@ RADIUS = 23
 MAX_SHIFT = 6
 CANDIDATES = 8
 NEAR_DUPLICATE = 0.6
+SAME_SCENE = 0.45  # enough between frames that are close in the order of recording
 CHUNK = 512
 
 _offsets = np.arange(SIZE) - (SIZE - 1) / 2
@@ -45,7 +46,7 @@ def similar_pairs(frames: FrameCache) -> pd.DataFrame:
         rows = np.flatnonzero(turn == index)
         for start in range(0, len(rows), CHUNK):
             chunk = rows[start : start + CHUNK]
-            similarity[chunk] = _best_correlation(dihedral(bands[a[chunk]], index), bands[b[chunk]])
+            similarity[chunk] = best_correlation(dihedral(bands[a[chunk]], index), bands[b[chunk]])
     pairs = pd.DataFrame({"a": np.minimum(a, b), "b": np.maximum(a, b), "similarity": similarity})
     pairs = pairs.sort_values(["similarity", "a", "b"], ascending=[False, True, True])
     return pairs.drop_duplicates(["a", "b"]).reset_index(drop=True)
@@ -58,7 +59,7 @@ def texture_of(frame: np.ndarray) -> np.ndarray:
 
 def are_near_duplicates(first: np.ndarray, second: np.ndarray) -> bool:
     """Upright only, as between frames of one video."""
-    return bool(_best_correlation(first[None], second[None])[0] >= NEAR_DUPLICATE)
+    return bool(best_correlation(first[None], second[None])[0] >= NEAR_DUPLICATE)
 
 
 def near_duplicates(pairs: pd.DataFrame) -> pd.DataFrame:
@@ -95,7 +96,7 @@ def _candidates(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     coarse /= np.linalg.norm(coarse[:, inside], axis=1)[:, None, None] + 1e-6
     upright = np.ascontiguousarray(coarse[:, inside])
     count = min(CANDIDATES, len(grey) - 1)
-    found = []
+    chunks = []
     for start in range(0, len(grey), 128):
         rows = np.arange(start, min(start + 128, len(grey)))
         turned = np.stack([dihedral(coarse[rows], index)[:, inside] for index in range(8)])
@@ -106,12 +107,12 @@ def _candidates(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         for allowed in (scores[:1], scores):
             partners = np.argpartition(allowed.max(axis=0), -count)[:, len(grey) - count :]
             turns = allowed[:, local, partners].argmax(axis=0)
-            found.append(np.stack([rows.repeat(count), partners.ravel(), turns.ravel()]))
-    a, b, turn = np.unique(np.concatenate(found, axis=1), axis=1)
+            chunks.append(np.stack([rows.repeat(count), partners.ravel(), turns.ravel()]))
+    a, b, turn = np.unique(np.concatenate(chunks, axis=1), axis=1)
     return a, b, turn
 
 
-def _best_correlation(templates: np.ndarray, images: np.ndarray) -> np.ndarray:
+def best_correlation(templates: np.ndarray, images: np.ndarray) -> np.ndarray:
     """Normalised correlation of each template's disc with its image, at the best shift."""
     templates, images = templates.astype(np.float32) * _DISC, images.astype(np.float32)
 

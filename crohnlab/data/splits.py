@@ -5,20 +5,26 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 
 from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.columns import STANDARD_COLUMNS
 from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.groups import Groups
-from crohnlab.data.readers.label_versions import SOFT_PREFIX
+from crohnlab.data.identity import ID_COLUMNS, SPLIT_NAME, id_keys, same_ids
 from crohnlab.errors import UserError, listed
-from crohnlab.files.tables import cell_error, numbers, read_table
+from crohnlab.files.sheets import is_mostly_numbers, read_sheet
 
 HOLDOUT = 0  # the fold number of frames that no fold trains on
 SIZE_WEIGHT = 4  # even fold sizes count for this many times all the class balances together
+MAX_FOLDS = 1000
+LEAST_PATIENTS_A_VALUE = 3  # what so many share, such as a site, does not say who any of them is
 
 
 @dataclass
 class FoldRows:
+    """The positions in the splits of the frames on each side of one fold."""
+
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
@@ -50,15 +56,15 @@ def deal(
     return parts[group_codes]
 
 
-def make_splits(dataset: FrameSet, groups: Groups, data: DataConfig) -> pd.DataFrame:
+def make_splits(frame_set: FrameSet, groups: Groups, data: DataConfig) -> pd.DataFrame:
     """The run's `splits.csv`: each frame's fold, group, and the folds that validate on it."""
-    frames = dataset.frames
+    frames = frame_set.frames
     names, strata = groups.names, frames["stratum"].to_numpy()
 
     def part(rows: np.ndarray, shares: list[float], purpose: str, stream: int) -> np.ndarray:
         if (available := len(set(names[rows]))) < len(shares):
             raise UserError(
-                f"{dataset.layout.source} has too few groups (by {groups.basis}) for {purpose}: "
+                f"{frame_set.layout.source} has too few groups (by {groups.basis}) for {purpose}: "
                 f"{available} left, {len(shares)} needed. Add data, or lower data.n_folds, "
                 "data.validation or data.holdout."
             )
@@ -68,8 +74,8 @@ def make_splits(dataset: FrameSet, groups: Groups, data: DataConfig) -> pd.DataF
     if data.holdout:
         kept = kept[part(kept, [1 - data.holdout, data.holdout], "a holdout", 0) == 0]
     folds = np.full(len(frames), HOLDOUT)
-    if data.split == "official":
-        folds[kept] = official_folds(dataset)[kept]
+    if frame_set.fold_column:
+        folds[kept] = given_folds(frame_set)[0][kept]
     else:
         folds[kept] = 1 + part(kept, [1 / data.n_folds] * data.n_folds, f"{data.n_folds} folds", 1)
 
@@ -85,37 +91,76 @@ def make_splits(dataset: FrameSet, groups: Groups, data: DataConfig) -> pd.DataF
         "group": names,
         "validation_in": [cell.strip() for cell in validating],
     }
-    private = [
-        *first,
-        "path",
-        "stratum",
-        *(name for name in frames if name.startswith(SOFT_PREFIX)),
-    ]
-    rest_of_manifest = frames.drop(columns=private, errors="ignore")
-    return pd.DataFrame(first | dict(rest_of_manifest.items())).reset_index(drop=True)
-
-
-def official_folds(dataset: FrameSet) -> np.ndarray:
-    """The data's own folds, numbered from 1 even where the table counts from 0."""
-    frames = dataset.frames
-    if "fold" not in frames:
-        raise UserError(
-            f"data.split is official, but {dataset.layout.source} has no fold column. "
-            "Add one, or use data.split=grouped."
+    needed = [*STANDARD_COLUMNS, "consensus", "checksum", frame_set.version, frame_set.fold_column]
+    copied = [
+        name
+        for name in frames
+        if name not in first
+        and (
+            name in needed
+            or (name in frame_set.unused_columns and _names_nobody(frames[name], groups))
         )
-    folds = numbers(frames, "fold")
-    if (bad := (folds < 0) | (folds > 1000) | (folds % 1 != 0)).any():
-        raise cell_error(frames, bad, "fold", "is not a fold number. Number the folds from 1.")
+    ]
+    return pd.DataFrame(first | {name: frames[name] for name in copied}).reset_index(drop=True)
+
+
+def _names_nobody(column: pd.Series, groups: Groups) -> bool:
+    """Whether a column holds broad categories, and so no name, date or note about one person."""
+    if groups.basis not in ID_COLUMNS:
+        return False
+    owners = pd.Series(groups.names).groupby(column.to_numpy()).nunique().drop("", errors="ignore")
+    return len(owners) > 1 and owners.min() >= LEAST_PATIENTS_A_VALUE
+
+
+def given_folds(frame_set: FrameSet) -> tuple[np.ndarray, dict[int, str]]:
+    """The folds that a column gives, numbered from 1, and their names unless they are numbers."""
+    sheet, column = frame_set.sheet, str(frame_set.fold_column)
+    if column not in sheet.cells:
+        raise UserError(
+            f"data.split is official, but {sheet.source} has no fold column. Name it with "
+            "data.columns.fold=NAME, or use data.split=grouped."
+        )
+    if (is_missing := id_keys(sheet.cells[column]) == "").any():
+        raise sheet.error(is_missing, column, "gives the frame no fold. Fill it in.")
+    names: dict[int, str] = {}
+    if column == "fold" and is_mostly_numbers(sheet.cells[column]):
+        folds = sheet.numbers(column)
+        if (bad := (folds < 0) | (folds > MAX_FOLDS) | (folds % 1 != 0)).any():
+            raise sheet.error(bad, column, "is not a fold number. Number the folds from 1.")
+        folds = folds.astype(int) + (1 if folds.min() == 0 else 0)
+    else:
+        values = same_ids(sheet.cells[column])
+        names = dict(enumerate(natsorted(values.unique(), key=_test_sets_first), start=1))
+        folds = values.map({name: number for number, name in names.items()}).to_numpy(int)
     if len(set(folds)) < 2:
-        raise UserError(f"{dataset.layout.source} has only one fold. Cross-validation needs two.")
-    return folds.astype(int) + (folds.min() == 0)
+        raise UserError(f"{sheet.source} has only one {column}. Cross-validation needs two.")
+    if len(names) > MAX_FOLDS:
+        raise UserError(
+            f"{sheet.source}: {column} would give over {MAX_FOLDS:,} folds. Choose another column."
+        )
+    return folds, names
+
+
+def fold_names(frame_set: FrameSet) -> dict[int, str]:
+    """The name of each fold, where the data names its folds."""
+    return given_folds(frame_set)[1] if frame_set.fold_column else {}
+
+
+def _test_sets_first(name: str) -> tuple[int, str]:
+    """So that fold 1 is the one that tests on the data's own test set, or its validation set."""
+    name = name.casefold()
+    if not SPLIT_NAME.fullmatch(name):
+        return 1, name
+    return 0 if name.startswith("test") else 2 if name.startswith("train") else 1, name
 
 
 def fold_numbers(folds: np.ndarray | pd.Series) -> list[int]:
+    """The folds that occur, in order and without the holdout."""
     return sorted({int(fold) for fold in np.unique(folds)} - {HOLDOUT})
 
 
 def chosen_folds(splits: pd.DataFrame, data: DataConfig) -> list[int]:
+    """The folds that `data.folds` asks for, or else all of them."""
     existing = fold_numbers(splits["fold"])
     if unknown := sorted(set(data.folds or ()) - set(existing)):
         raise UserError(
@@ -142,5 +187,6 @@ def fold_rows(splits: pd.DataFrame, fold: int, data: DataConfig | None = None) -
 
 
 def read_splits(path: Path) -> pd.DataFrame:
-    splits = read_table(path, ["image", "fold", "group", "validation_in", "label", "checksum"])
-    return splits.assign(fold=numbers(splits, "fold").astype(int)).reset_index(drop=True)
+    """A run's `splits.csv`, as text but for the whole numbers in `fold`."""
+    sheet = read_sheet(path, ["image", "fold", "group", "validation_in", "label", "checksum"])
+    return sheet.cells.assign(fold=sheet.numbers("fold").astype(int)).reset_index(drop=True)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from crohnlab.data.fold_checks import FoldChecks
 
+READING_RULES = 2
+
 
 @dataclass(frozen=True)
 class RunRecord:
@@ -23,6 +25,13 @@ class RunRecord:
     versions: dict[str, str]  # of crohnlab, Python and the libraries
     masks: int = 0  # frames that have one, if the recipe trains with masks
     fold_names: dict[int, str] = field(default_factory=dict)  # where the data names its folds
+    notes: list[str] = field(default_factory=list)  # on how the data was read; may name patients
+    reading_rules: int = 1  # a run resumes under the rules by which it first read its data
+
+    @property
+    def is_format_1(self) -> bool:
+        """Whether the run read its data by the first release's rules."""
+        return self.reading_rules == 1
 
     def __post_init__(self) -> None:
         """Give their types to the values that were read from JSON."""

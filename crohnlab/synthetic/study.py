@@ -26,6 +26,8 @@ MAX_FRAMES = 200_000
 
 @dataclass(frozen=True)
 class StudySettings:
+    """What `synthesize` draws. The same settings always give the same files."""
+
     patients: int = 20
     frames: int = 40  # per patient
     size: int = 128
@@ -36,8 +38,22 @@ class StudySettings:
     spurious_cue: bool = False
 
 
-def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
-    """Write the study and return its manifest. The same settings give the same files."""
+def synthesize(
+    folder: Path, settings: StudySettings, exam: int | None = None, cohort: int = 0
+) -> pd.DataFrame:
+    """Write a study of generated frames, masks, readings and gaze, and return its manifest.
+
+    Args:
+        folder: A new or empty folder, or one that holds the same study.
+        settings: The study's size and kind.
+        exam: Also write a video of this many frames.
+        cohort: Also write this many short exams, with a list of their lesions.
+
+    Example:
+        >>> len(synthesize(Path("study"), StudySettings(patients=10, frames=20)))
+        200
+    """
+    check_range("--exam", exam, 1, 1_000_000)
     check_range("--patients", settings.patients, 1, 10_000)
     check_range("--frames", settings.frames, 1, MAX_FRAMES // settings.patients)
     check_range("--size", settings.size, 32, 2048)
@@ -67,6 +83,13 @@ def synthesize(folder: Path, settings: StudySettings) -> pd.DataFrame:
             folder / "gaze", settings.stimuli, settings.observers, settings.size, settings.seed
         )
     write_csv(folder / "manifest.csv", manifest)
+    if exam or cohort:
+        from crohnlab.synthetic import video  # its codecs are slow to import
+
+        if exam:
+            video.synthesize_exam(folder, exam, settings.size, settings.seed)
+        if cohort:
+            video.synthesize_cohort(folder, cohort, settings.size, settings.seed)
     return manifest
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 import pandas as pd
 
 from crohnlab.errors import UserError
-from crohnlab.files.sheets import read_text
+from crohnlab.files.sheets import Sheet, read_text
 
 TEST_FOLD, TRAINING_FOLD = "1", "2"
 
 
-def read_cub(root: Path) -> pd.DataFrame | None:
+def read_cub(root: Path) -> Sheet | None:
     """The 2011 or the 2010 release, if `root` is one. Its test set is fold 1."""
     if (source := root / "train_test_split.txt").is_file():
         names, trains = _by_id(root / "images.txt"), _by_id(source)
@@ -25,9 +25,8 @@ def read_cub(root: Path) -> pd.DataFrame | None:
     else:
         return None
     rows = [(f"images/{name}", name.split("/")[0], fold) for name, fold in folds.items()]
-    table = pd.DataFrame(rows, columns=["image", "label", "fold"], index=range(1, len(rows) + 1))
-    table.attrs["path"] = source
-    return table
+    columns = ["image", "label", "fold"]
+    return Sheet(source, pd.DataFrame(rows, columns=columns, index=range(1, len(rows) + 1)))
 
 
 def _by_id(path: Path) -> dict[str, str]:

@@ -1,0 +1,174 @@
+"""A table of frames under its owner's column names, read into the standard ones."""
+
+import csv
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict, replace
+from itertools import islice, pairwise
+from pathlib import Path
+
+import pandas as pd
+
+from crohnlab.config.data_settings import Columns
+from crohnlab.data.classes import FINDINGS_SEPARATOR
+from crohnlab.data.identity import ID_COLUMNS
+from crohnlab.data.names import image_ids
+from crohnlab.data.wording import SETTINGS, Wording
+from crohnlab.errors import UserError, listed
+from crohnlab.files.images import IMAGE_SUFFIXES
+from crohnlab.files.sheets import Sheet, TableSource, file_of, name_key, read_sheet, sources
+from crohnlab.files.sheets.reading import HEADER_SEARCH_ROWS
+
+PHASES = ("phase1", "phase2", "phase3")
+STANDARD_COLUMNS = ("image", "label", *ID_COLUMNS, "fold", "mask", *PHASES)
+COLUMN_ALIASES = {
+    "image": ("item", "frame name", "filename", "file", "image name", "image id", "path"),
+    "label": ("class",),
+    "patient": ("patient id", "subject", "subject id"),
+    "video": ("video id",),
+    "group": ("group id",),
+}
+MAX_FRAMES = 2_000_000
+ONE_HOT_SHARE = 0.9  # of the rows with any mark; fewer with one mark, and the columns are flags
+_MARKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
+
+
+def read_frame_table(
+    source: TableSource,
+    columns: Columns | None = None,
+    labels: str = "label",
+    wording: Wording = SETTINGS,
+    classes: list[str] | None = None,
+) -> Sheet:
+    """Read a table with a row for each frame, and give its columns their standard names.
+
+    If no column is called `image`, the one that holds names of image files is taken. If none holds
+    the labels, columns of 0 and 1 with a class's name are turned into `label`.
+
+    Args:
+        source: A file, or a DataFrame.
+        columns: The table's own names for the standard columns.
+        labels: The column of labels, which keeps this name.
+        wording: How a refusal spells the settings.
+        classes: The one-hot columns, where the table has other columns of 0 and 1 too.
+    """
+    given = {role: name for role, name in asdict(columns or Columns()).items() if name}
+    try:
+        sheet = _read_with_names(source, given, labels)
+    except UserError as error:
+        if "image" in given or "has no column named image" not in str(error):
+            raise
+        sheet = _read_by_content(source, given, labels, f"{error} {_name_the_images(wording)}")
+    sheet.require_filled("image")
+    paths = {
+        name: image_ids(sheet.cells[name]) for name in ("image", "mask") if name in sheet.cells
+    }
+    sheet = sheet.with_cells(sheet.cells.assign(**paths))
+    return _with_one_hot_labels(sheet, classes) if labels == "label" else sheet
+
+
+def find_column(cells: pd.DataFrame, name: str, columns: Columns) -> str | None:
+    """The column that the user calls `name`, whether or not it has taken a standard name."""
+    spellings = {name_key(str(column)): str(column) for column in cells}
+    renamed = {alias: role for role, aliases in COLUMN_ALIASES.items() for alias in aliases}
+    renamed |= {given: role for role, given in asdict(columns).items() if given}
+    standard = {name_key(old): role for old, role in renamed.items() if role in cells}
+    return spellings.get(name_key(name)) or standard.get(name_key(name))
+
+
+def with_note(sheet: Sheet, note: str) -> Sheet:
+    """The sheet with one more sentence for the user."""
+    return replace(sheet, notes=(*sheet.notes, note))
+
+
+def _name_the_images(wording: Wording) -> str:
+    return f"Name the column of images with {wording.column.format(role='image', name='NAME')}."
+
+
+def _read_with_names(source: TableSource, given: dict[str, str], labels: str) -> Sheet:
+    claimed = {name_key(name) for name in given.values()}
+    unclaimed = [
+        role for role in STANDARD_COLUMNS if role not in given and name_key(role) not in claimed
+    ]
+    aliases = {
+        role: [alias for alias in COLUMN_ALIASES.get(role, ()) if name_key(alias) not in claimed]
+        for role in unclaimed
+    }
+    required = [*dict.fromkeys([given.get("image", "image"), *given.values()])]
+    optional = [name for name in dict.fromkeys([*unclaimed, labels]) if name not in required]
+    sheet = read_sheet(source, required, optional, aliases, MAX_FRAMES)
+    cells = sheet.cells
+    taken = {role: cells[name] for role, name in given.items()}
+    cells = cells.drop(columns=[name for name in set(given.values()) if name != labels])
+    cells = cells.rename(columns={role: f"{role} (in the file)" for role in given})
+    return sheet.with_cells(cells.assign(**taken))
+
+
+def _read_by_content(source: TableSource, given: dict[str, str], labels: str, error: str) -> Sheet:
+    if isinstance(source, pd.DataFrame):
+        first_row = source.iloc[0].astype(str).tolist() if len(source) else []
+        tables = {"": _image_headers([*map(str, source.columns)], first_row)}
+    else:
+        tables = _image_headers_by_worksheet(source)
+    with_images = {title: names for title, names in tables.items() if names}
+    if len({tuple(names) for names in with_images.values()}) != 1:
+        raise UserError(error)
+    title, names = next(iter(with_images.items()))
+    names = [name for name in names if name_key(name) != name_key(given.get("mask", "mask"))]
+    if len(names) != 1:
+        raise UserError(error)
+    passed_over = [other for other in tables if other not in with_images]
+    if isinstance(source, Path) and passed_over and len(with_images) == 1:
+        source = Path(f"{file_of(source)}#{title}")
+    sheet = _read_with_names(source, given | {"image": names[0]}, labels)
+    if passed_over and len(with_images) == 1:
+        sheet = with_note(sheet, f"The worksheet {listed(passed_over)} names no image: not read.")
+    return with_note(sheet, f"The images' names were read from the column '{names[0]}'.")
+
+
+def _image_headers_by_worksheet(path: Path) -> dict[str, list[str]]:
+    if sources.is_workbook(path):
+        worksheets = sources.rows_by_worksheet(path)
+        return {title: _first_image_headers(rows) for title, rows in worksheets.items()}
+    by_separator = map(_first_image_headers, sources.rows_by_separator(path))
+    return {"": next(filter(None, by_separator), [])}
+
+
+def _first_image_headers(rows: Iterator[sources.Row]) -> list[str]:
+    """The names above the first cells that name image files."""
+    with suppress(csv.Error):  # the wrong separator can leave a quote open
+        for (_, above), (_, cells) in pairwise(islice(rows, HEADER_SEARCH_ROWS + 1)):
+            if len(above) > 1 and (names := _image_headers(above, cells)):
+                return names
+    return []
+
+
+def _image_headers(header: list[str], row: list[str]) -> list[str]:
+    pairs = zip(header, row, strict=False)
+    return [name for name, cell in pairs if name and cell.lower().endswith(IMAGE_SUFFIXES)]
+
+
+def _with_one_hot_labels(sheet: Sheet, classes: list[str] | None) -> Sheet:
+    cells = sheet.cells
+    if "label" in cells:
+        return sheet
+    marks = {
+        str(name): column.str.lower().map(_MARKS)
+        for name, column in cells.items()
+        if name not in STANDARD_COLUMNS and all(cell.lower() in _MARKS for cell in column.unique())
+    }
+    declared = {name_key(name) for name in classes or ()}
+    is_declared = bool(declared) and declared <= set(map(name_key, marks))
+    if is_declared:
+        marks = {name: column for name, column in marks.items() if name_key(name) in declared}
+    if len(marks) < 2:
+        return sheet
+    marked = pd.DataFrame(marks).astype(bool)
+    counts = marked.sum(axis=1)
+    is_one_hot = (counts == 1).sum() >= ONE_HOT_SHARE * (counts > 0).sum() > len(cells) / 2
+    if not (is_declared or is_one_hot):
+        return sheet
+    names = marked.columns.to_numpy()
+    labels = [FINDINGS_SEPARATOR.join(names[row]) for row in marked.to_numpy()]
+    sheet = sheet.with_cells(cells.drop(columns=list(marks)).assign(label=labels))
+    return with_note(sheet, f"The labels were read from the columns {listed(marks, most=20)}.")

@@ -1,0 +1,1 @@
+"""The ways in which frames, masks and boxes lie on disk."""

@@ -1,0 +1,119 @@
+"""A table of lesion boxes, which serve wherever masks do.
+
+A frame's boxes are kept as text in its `mask` cell, so that a run's `splits.csv` holds them.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crohnlab.config.data_settings import Columns
+from crohnlab.data.columns import read_frame_table
+from crohnlab.data.names import NO_MATCH, match_names
+from crohnlab.errors import UserError, listed
+from crohnlab.files.images import image_size
+from crohnlab.files.sheets import Sheet, name_key
+
+BOXES_PREFIX = "boxes "
+# The columns of each way to write a box, in order of preference.
+FORMS = (
+    ("corners", ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")),
+    ("corners", ("x1", "y1", "x2", "y2")),
+    ("corners", ("xmin", "ymin", "xmax", "ymax")),
+    ("corners", ("left", "top", "right", "bottom")),
+    *(
+        (kind, (*position, *size))
+        for kind, position in (
+            ("centre", ("cx", "cy")),
+            ("centre", ("xcenter", "ycenter")),
+            ("top left", ("left", "top")),
+            ("top left", ("xmin", "ymin")),
+        )
+        for size in (("w", "h"), ("width", "height"))
+    ),
+)
+LARGEST_SHARE = 1.5  # a box in shares may overhang the frame a little
+
+
+def box_form(columns: pd.Index) -> tuple[str, list[str]] | None:
+    """How a table with these columns writes its boxes, and in which of them."""
+    by_key = {name_key(name).replace("-", ""): name for name in columns}
+    for kind, keys in FORMS:
+        if by_key.keys() >= set(keys):
+            return kind, [by_key[key] for key in keys]
+    return None
+
+
+def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list[str], list[str]]:
+    """A `mask` cell for each of `frames`, which have their `path`, and notes for the user."""
+    sheet = read_frame_table(path, columns, labels="label")
+    sheet, corners = _corners(sheet)
+    names = sheet.cells["image"]
+    rows = match_names(names, frames["image"])
+    if (rows == NO_MATCH).all():
+        raise UserError(
+            f"No image in {path} (such as '{names.iloc[0]}') is one frame of the data set (which "
+            f"has '{frames['image'].iloc[0]}'). Use the same names in both, with their folders."
+        )
+    in_pixels = corners.max() > LARGEST_SHARE
+    if in_pixels:
+        files = frames["path"].to_numpy()
+        sizes = {row: image_size(Path(files[row])) for row in set(rows) - {NO_MATCH}}
+        corners = corners / np.array([np.tile(sizes.get(row, (1, 1)), 2) for row in rows])
+    corners = corners.clip(0, 1)
+    if (is_void := (corners[:, :2] >= corners[:, 2:]).any(axis=1) & (rows != NO_MATCH)).any():
+        raise sheet.error(is_void, "image", "has a box that covers none of it. Correct the box.")
+    texts = defaultdict(set)
+    for row, box in zip(rows, corners, strict=True):
+        texts[row].add(" ".join(f"{share:.4f}" for share in box))
+    cells = [
+        BOXES_PREFIX + " + ".join(sorted(texts[row])) if row in texts else ""
+        for row in range(len(frames))
+    ]
+    unit = "pixels" if in_pixels else "shares of the frame"
+    notes = [f"{sum(map(bool, cells)):,} frames have boxes, which were read as {unit}."]
+    if len(strays := names[rows == NO_MATCH].unique()):
+        notes.append(f"{len(strays):,} images with boxes are not used: {listed(strays, 3)}.")
+    return cells, notes
+
+
+def _corners(sheet: Sheet) -> tuple[Sheet, np.ndarray]:
+    """The rows that have a box, and (boxes, 4) of left, top, right and bottom."""
+    if not (form := box_form(sheet.cells.columns)):
+        raise UserError(
+            f"{sheet.source} has the columns {listed(sheet.cells.columns)}. Boxes need x1, y1, x2 "
+            "and y2 for two corners; left, top, w and h; or cx, cy, w and h for a centre. Plain x "
+            "and y could mean a corner or a centre, so rename them."
+        )
+    kind, columns = form
+    values = np.column_stack([sheet.numbers(name, allow_missing=True) for name in columns])
+    is_given = ~np.isnan(values).all(axis=1)
+    if (is_partial := is_given & np.isnan(values).any(axis=1)).any():
+        raise sheet.error(is_partial, "image", f"has part of a box. Fill in {listed(columns)}.")
+    if not is_given.any():
+        raise UserError(f"{sheet.source} has no box. Fill in {listed(columns)}.")
+    points = values[is_given].reshape(is_given.sum(), -1, 2)
+    if kind == "corners":
+        first, last = points.min(axis=1), points.max(axis=1)
+    else:
+        first = points[:, 0] - points[:, 1] / 2 if kind == "centre" else points[:, 0]
+        last = first + points[:, 1]
+    return sheet.with_cells(sheet.cells[is_given]), np.hstack([first, last])
+
+
+def are_boxes(cell: str) -> bool:
+    """Whether a `mask` cell holds boxes, and not a file's name."""
+    return cell.startswith(BOXES_PREFIX) and cell[-1].isdigit()
+
+
+def draw_boxes(cell: str, size: int) -> np.ndarray:
+    """Float (size, size): how much of each pixel the boxes cover, so that none is too small."""
+    mask, edges = np.zeros((size, size)), np.arange(size)
+    for text in cell.removeprefix(BOXES_PREFIX).split(" + "):
+        left, top, right, bottom = (float(share) * size for share in text.split())
+        across = (np.minimum(edges + 1, right) - np.maximum(edges, left)).clip(0)
+        down = (np.minimum(edges + 1, bottom) - np.maximum(edges, top)).clip(0)
+        mask = np.maximum(mask, np.outer(down, across))
+    return mask

@@ -1,0 +1,172 @@
+"""A data set with no table, whose folders or file names give the labels."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.identity import SPLIT_NAME
+from crohnlab.data.patterns import PathPattern
+from crohnlab.data.sources.folder_masks import find_masks, pair_masks
+from crohnlab.data.wording import Wording
+from crohnlab.errors import UserError, listed
+from crohnlab.files.images import ImageListing, find_images, is_hidden
+
+NOT_CLASSES = {"images", "imgs", "masks"}
+FORMAT_1_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
+
+
+@dataclass
+class FolderContent:
+    """The frames, with `image`, `label` and perhaps `fold` and `mask`, and the other images."""
+
+    cells: pd.DataFrame
+    excluded: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+
+
+def subfolders(folder: Path) -> list[Path]:
+    """The folders directly inside `folder` that are not hidden."""
+    return sorted(path for path in folder.iterdir() if path.is_dir() and not is_hidden(path.name))
+
+
+def read_folders(
+    root: Path, listing: ImageListing, data: DataConfig, wording: Wording, open_images: bool
+) -> FolderContent:
+    """Tell frames from masks, and then split folders from class folders."""
+    listing.require_readable()
+    images = listing.images
+    if data.masks:
+        images = [path for path in images if not path.is_relative_to(data.masks)]
+    names = [path.relative_to(root).as_posix() for path in images]
+    masks = find_masks(root, names, open_images)
+    frames = [name for name in names if name not in masks]
+    if not frames:
+        raise _not_a_data_set(root, wording)
+    content = FolderContent(pd.DataFrame({"image": frames}, index=range(1, len(frames) + 1)))
+    if masks:
+        _add_masks(content, masks)
+    pattern = PathPattern.parse(data.pattern, wording.pattern_name) if data.pattern else None
+    fields = pattern.fields if pattern else []
+    folders = [name.split("/")[:-1] for name in frames]
+    if "fold" not in fields:
+        _take_split_folders(content, folders, root, wording, is_required="label" not in fields)
+    if "label" not in fields:
+        levels = _below_shared_folders(folders)
+        _refuse_doubtful_classes(root, content.cells, levels, pattern, data, wording)
+        content.cells["label"] = ["".join(names[:1]) for names in levels]
+        _refuse_empty_classes(root, content.cells, listing)
+        content.excluded["outside the class folders"] = sum(not names for names in levels)
+        content.cells = content.cells[content.cells["label"] != ""]
+    content.excluded["in a format that cannot be read"] = len(listing.skipped_images)
+    if others := listing.other_files:
+        names = [path.relative_to(root).as_posix() for path in others]
+        content.notes.append(f"{len(others):,} other files are not frames: {listed(names, 3)}.")
+    return content
+
+
+def read_folders_as_format_1(root: Path) -> FolderContent:
+    """As runs of format 1 read them: each folder in `root` is a class, whatever it holds."""
+    rows = [
+        (path.relative_to(root).as_posix(), folder.name)
+        for folder in subfolders(root)
+        for path in find_images(folder)
+        if path.suffix.lower() in FORMAT_1_SUFFIXES
+    ]
+    index = range(1, len(rows) + 1)
+    return FolderContent(pd.DataFrame(rows, columns=["image", "label"], index=index, dtype=str))
+
+
+def _not_a_data_set(root: Path, wording: Wording) -> UserError:
+    return UserError(
+        f"{root} is not a data set. It needs CrohnIPI_description.csv, a manifest.csv, or one "
+        "folder of images for each class. If the labels are elsewhere in the paths, say where, as "
+        f"in {wording.pattern.format('{label}_{frame}.jpg')}."
+    )
+
+
+def _add_masks(content: FolderContent, masks: dict[str, str]) -> None:
+    mask_of = pair_masks(content.cells["image"].tolist(), masks)
+    content.cells["mask"] = [mask_of.get(frame, "") for frame in content.cells["image"]]
+    content.excluded["masks, not frames"] = len(masks)
+    note = f"The {len(masks):,} files marked '{listed(sorted({*masks.values()}))}' are masks."
+    if unpaired := sorted(masks.keys() - mask_of.values()):
+        note += f" {len(unpaired):,} do not match one frame each: {listed(unpaired, 3)}."
+    content.notes.append(note)
+
+
+def _take_split_folders(
+    content: FolderContent,
+    folders: list[list[str]],
+    root: Path,
+    wording: Wording,
+    is_required: bool,
+) -> None:
+    """Move folders such as `training` out of `folders`, and into the `fold` column."""
+    splits = [next(filter(SPLIT_NAME.fullmatch, names), "") for names in folders]
+    if all(splits):
+        content.cells["fold"] = splits
+        for names, split in zip(folders, splits, strict=True):
+            names.remove(split)
+    elif any(splits) and is_required:
+        outside = content.cells["image"].iloc[splits.index("")]
+        raise UserError(
+            f"{root} has folders that look like a split, such as '{max(splits)}', but {outside} is "
+            "in none of them. Move it, or say what the folders mean, as in "
+            f"{wording.pattern.format('{fold}/{label}/*')}."
+        )
+
+
+def _below_shared_folders(folders: list[list[str]]) -> list[list[str]]:
+    """Without the leading folders that all frames share, such as the one an archive unpacks to."""
+    while len({names[0] for names in folders if names}) == 1 and max(map(len, folders)) > 1:
+        folders = [names[1:] for names in folders]
+    return folders
+
+
+def _refuse_doubtful_classes(
+    root: Path,
+    cells: pd.DataFrame,
+    levels: list[list[str]],
+    pattern: PathPattern | None,
+    data: DataConfig,
+    wording: Wording,
+) -> None:
+    """The first level of folders gives the classes, unless another reading is as likely."""
+    first = pd.Series(["".join(names[:1]) for names in levels], index=cells.index)
+    classes = set(first) - {""}
+    if len(classes) < 2 or {name.lower() for name in classes} & NOT_CLASSES:
+        raise _not_a_data_set(root, wording)
+    if pattern:
+        for name, values in pattern.extract(cells["image"]).items():
+            if values.equals(first):
+                raise UserError(
+                    f"{pattern.setting} takes the first folders in {root} as the {name}, and has "
+                    "no {label}. Add it, or give the labels in a manifest."
+                )
+        return
+    below = {(names[0], names[1]) for names in levels if len(names) > 1}
+    if len(below) > len(classes) and len({name for _, name in below}) > 1 and data.ids == "auto":
+        example = max(levels, key=len)
+        rest = "".join("/*" for _ in example[1:])
+        choices = [
+            wording.pattern.format(meaning + rest)
+            for meaning in ("{label}/{patient}", "{patient}/{label}", "{fold}/{label}")
+        ]
+        raise UserError(
+            f"{root} has folders within folders, as in {'/'.join(example)}, and either could name "
+            f"the classes or the patients. Say which with {choices[0]}, {choices[1]} or "
+            f"{choices[2]}. If the first are the classes and the others are not patients or "
+            f"videos, add {wording.no_ids}."
+        )
+
+
+def _refuse_empty_classes(root: Path, cells: pd.DataFrame, listing: ImageListing) -> None:
+    first_folders = cells["image"].str.partition("/")[0]
+    if (first_folders == cells["label"]).any():
+        filled = {path.relative_to(root).parts[0] for path in listing.images}
+        for folder in subfolders(root):
+            if folder.name not in filled:
+                raise UserError(f"The class folder {folder} has no images. Fill it or remove it.")

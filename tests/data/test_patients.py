@@ -1,0 +1,162 @@
+"""Ids wherever they are, and folds that keep them whole."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from crohnlab.config.loading import load_config
+from crohnlab.errors import UserError
+from crohnlab.runs.frames import other_columns, with_columns
+from crohnlab.runs.run import Run
+from crohnlab.training.experiment import plan_experiment, save_experiment
+
+CLEAR = "no leak between known patients"
+
+
+def offered(error):
+    return re.search(r"'(data\.[^']+)'", str(error.value))[1]
+
+
+def plan(root, *settings):
+    out = f"out={root.parent / 'run'}"
+    return plan_experiment(load_config("demo", [f"data.root={root}", out, *settings]))
+
+
+@pytest.mark.parametrize("name", ["Patient No", "case_id", "Study number"])
+def test_an_id_under_another_name_stops_until_it_is_declared(audit, cohort, name):
+    with pytest.raises(UserError, match=name) as error:
+        audit(table=cohort.rename(columns={"patient": name}))
+    declared = audit(offered(error))
+    assert (declared["groups"], declared["verdict"]) == (12, CLEAR)
+    denied = audit("data.ids=none")
+    assert denied["verdict"] == "cannot tell"
+    assert name in str(denied) and "no leak" not in str(denied)
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{label}/{patient}/{row}.png",
+        "{label}/{patient}x_{row}.png",
+        "a/{label}/{patient}/{row}.png",
+    ],
+)
+def test_ids_in_folders_and_names(audit, root, frames, cohort, layout):
+    frames(root, [layout.format(row=row, **cells) for row, cells in cohort.iterrows()])
+    with pytest.raises(UserError) as error:
+        audit()
+    result = audit(offered(error))
+    assert (result["groups"], result["verdict"]) == (12, CLEAR)
+    assert result.counts == {"normal": 24, "ulcer": 24}
+
+
+def test_videos_in_names_that_span_the_official_folds(audit):
+    names = [f"{video * 16}_{number}.jpg" for video in "abcdef" for number in (7, 500, 1007, 1500)]
+    table = pd.DataFrame({"filename": names, "label": ["N", "S"] * 12, "fold": [0, 0, 1, 1] * 6})
+    with pytest.raises(UserError, match="part of the file names"):
+        audit("data.split=official", table=table)
+    result = audit("data.split=official", "data.pattern={video}_{frame}.jpg")
+    assert (len(result["shared_videos"]), result["verdict"]) == (6, "leak")
+
+
+def test_padded_ids_are_one_patient_and_na_is_none(audit, cohort):
+    padded = [f"{row // 4:03}" if row % 2 else str(row // 4) for row in cohort.index]
+    result = audit(table=cohort.assign(patient=padded))
+    assert result["groups"] == 12
+    assert "0 = 000" in " ".join(result["notes"])
+    with pytest.raises(UserError, match=r"patient 'NA' is no id.*data\.ids=some"):
+        audit(table=cohort.assign(patient=cohort["patient"].mask(cohort.index < 8, "NA")))
+    partial = audit("data.ids=some")
+    assert partial["verdict"] == "cannot tell"
+    assert partial.splits["group"][8:].tolist() == cohort["patient"][8:].tolist()
+
+
+def test_numbering_that_restarts_raises_no_alarm(audit):
+    rows = [(f"p{p}/{n}.png", "NS"[p // 2 % 2], f"p{p}") for p in range(24) for n in range(4)]
+    assert audit(table=pd.DataFrame(rows, columns=["image", "label", "patient"]))["leaks"] == []
+
+
+def write_scenes(folder, lengths, seed):
+    """Each scene drifts too fast for its frames to be near-duplicates."""
+    rng, number = np.random.default_rng(seed), 0
+    folder.mkdir()
+    for length in lengths:
+        scene = Image.fromarray(rng.integers(0, 255, (3, 3, 3), np.uint8)).resize((64, 64))
+        for _ in range(length):
+            number += 1
+            pixels = np.asarray(scene) * 0.6 + rng.integers(0, 100, (64, 64, 1))
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / f"img{number}.png")
+
+
+@pytest.mark.parametrize("lengths", [[6] * 5, [1] * 40 + [17] + [1] * 40])
+def test_consecutive_frames_of_one_scene_stay_in_one_fold(audit, root, lengths):
+    write_scenes(root / "bleeding", lengths, 0)
+    write_scenes(root / "normal", lengths, 1)
+    result = audit()
+    scenes = np.repeat(np.arange(2 * len(lengths)), lengths * 2)
+    assert (result.splits["fold"].groupby(scenes).nunique() == 1).all()
+    assert (result["near_duplicates"]["pairs"], result["verdict"]) == (0, "cannot tell")
+
+
+def test_one_fold_for_each_centre(root, frames, cohort):
+    frames(root, cohort["image"])
+    centres = np.repeat(["Rennes", "Nantes", "Lyon"], 16)
+    cohort.assign(Centre=centres).to_csv(root / "manifest.csv", index=False)
+    save_experiment(plan(root, "data.folds_by=centre"))
+    run = Run(root.parent / "run")
+    assert run.record.fold_names == {1: "Lyon", 2: "Nantes", 3: "Rennes"}
+    assert run.splits["fold"].map(run.record.fold_names).tolist() == centres.tolist()
+    cohort.assign(Centre=np.roll(centres, 1)).to_csv(root / "manifest.csv", index=False)
+    with pytest.raises(UserError, match="different experiment"):
+        plan(root, "data.folds_by=centre")
+    with pytest.raises(UserError, match="P0, P4, P8 in several folds"):
+        plan(root, "data.folds_by=centre", f"out={root.parent / 'other'}")
+
+
+def test_a_run_copies_no_private_column_and_can_still_read_one(root, frames, cohort):
+    frames(root, cohort["image"])
+    ages = (30 + cohort.index // 4).astype(str)
+    private = {"name": "DUPONT Jean", "age": ages, "site": np.repeat(["A", "B"], 24)}
+    cohort.assign(**private).to_csv(root / "manifest.csv", index=False)
+    save_experiment(plan(root))
+    run = Run(root.parent / "run")
+    assert set(private) & set(run.splits) == {"site"}
+    assert not any("DUPONT" in path.read_text() for path in run.path.iterdir())
+    assert with_columns(run, run.splits[::-1], ["age"])["age"].tolist() == ages[::-1].tolist()
+    assert set(other_columns(run)) == set(private)
+    (root / "manifest.csv").unlink()
+    assert list(other_columns(run)) == ["site"]
+    with pytest.raises(UserError, match="no column 'age'"):
+        with_columns(run, run.splits, ["age"])
+
+
+def test_a_run_of_the_first_release_resumes_with_no_new_question(root, frames, cohort, monkeypatch):
+    from crohnlab.data.frame_set import load_frame_set
+
+    frames(root, cohort["image"])
+    table = cohort.assign(label=["NC", "CD", "NA", "UC"] * 12).rename(columns={"patient": "case"})
+    table.to_csv(root / "manifest.csv", index=False)
+    with monkeypatch.context() as release:
+        release.setattr("crohnlab.training.experiment.READING_RULES", 1)
+        release.setattr(
+            "crohnlab.training.experiment.load_frame_set",
+            lambda data, as_format_1: load_frame_set(data, as_format_1=True),
+        )
+        save_experiment(plan(root))
+    assert plan(root).dataset.classes.names == ("CD", "NA", "UC")
+    with pytest.raises(UserError, match="label 'NA'"):
+        plan(root, f"out={root.parent / 'new'}")
+
+
+def test_fit_says_what_it_read(root, frames, cohort, caplog):
+    frames(root, [*cohort["image"], "i/extra.png"])
+    labels = cohort["label"].mask(cohort.index == 0, "")
+    cohort.assign(label=labels, device="a").to_csv(root / "manifest.csv", index=False)
+    with caplog.at_level("INFO", "crohnlab"):
+        plan(root)
+    for fact in ("47 frames of 12 patients", "normal 23, ulcer 24", "1 no label", "extra.png"):
+        assert fact in caplog.text
+    assert "does not use: device" in caplog.text
