@@ -117,12 +117,13 @@ def _group_scenes(
     frames: pd.DataFrame, small: FrameCache, clusters: np.ndarray, data: DataConfig
 ) -> Groups:
     scenes = find_scenes(frames["image"].reset_index(drop=True), small, data.n_folds)
-    blocks = similarity.components(len(frames), *scenes.kept_together.T)
-    names = join_groups(clusters, blocks)
-    if np.bincount(names).max() > len(frames) / data.n_folds:  # copies have chained the blocks
-        names = _main_blocks(clusters, blocks)
-    are_sets = len(set(names)) == len(set(clusters))
-    return Groups(_names("set", names), FROM_DUPLICATES if are_sets else FROM_SCENES, scenes.alike)
+    joined = join_groups(clusters, similarity.components(len(frames), *scenes.kept.T))
+    are_chained = np.bincount(joined).max() > len(frames) / 2  # by copies, from scene to scene
+    blocks = similarity.components(len(frames), *scenes.in_blocks.T)
+    names = _main_blocks(clusters if are_chained else joined, blocks)
+    if len(set(names)) == len(set(clusters)):
+        return Groups(_names("set", clusters), FROM_DUPLICATES, scenes.alike)
+    return Groups(_names("scene", names), FROM_SCENES, scenes.alike)
 
 
 def _main_blocks(clusters: np.ndarray, blocks: np.ndarray) -> np.ndarray:

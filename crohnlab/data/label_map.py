@@ -25,9 +25,7 @@ class LabelMap:
         present = {_key(label) for label in labels}
         for label, target in entries.items():
             if label != EVERY_OTHER and _key(label) not in present:
-                raise UserError(
-                    f"The data has no '{label}' to map. {suggestion(label, labels)}"
-                )
+                raise UserError(f"The data has no '{label}' to map. {suggestion(label, labels)}")
             if not target:
                 raise UserError(f"The map sends '{label}' nowhere. Give a class, or {SKIP}.")
         self._targets = {_key(label): target for label, target in entries.items()}

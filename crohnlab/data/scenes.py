@@ -18,6 +18,7 @@ from crohnlab.data.cache import FrameCache
 SHORTEST_SEQUENCE = 8
 STRETCH = 5  # how many steps in a row must be small, where the folder as a whole has no order
 UNUSUAL = 0.1  # a step is small if fewer than this share of distant pairs are as close
+SMALL_STEP = 0.6  # and if it is under this share of their median distance
 ORDERED_RANK = 0.3  # the mean rank of a folder's steps, which is 0.5 in a random order
 BLOCKS_A_FOLDER = 20
 
@@ -27,7 +28,8 @@ class Scenes:
     """Links between frames, each of shape (links, 2), as positions in the data set."""
 
     alike: np.ndarray  # neighbours that show one scene
-    kept_together: np.ndarray  # those that a group keeps, and the other neighbours in its block
+    kept: np.ndarray  # the same, but for the cuts in a scene that fills most of its folder
+    in_blocks: np.ndarray  # those and the other neighbours that share a block of an ordered folder
 
 
 def find_scenes(images: pd.Series, thumbnails: FrameCache, n_folds: int) -> Scenes:
@@ -37,21 +39,22 @@ def find_scenes(images: pd.Series, thumbnails: FrameCache, n_folds: int) -> Scen
     sequences = [(rows, True) for rows in folders.groupby(0).indices.values()]
     if folders[2].is_unique:
         sequences.append((np.array(index_natsorted(folders[2])), False))
-    alike, kept = [np.empty((0, 2), int)], [np.empty((0, 2), int)]
+    alike, kept, in_blocks = ([np.empty((0, 2), int)] for _ in range(3))
     for rows, is_a_folder in sequences:
         if len(rows) < SHORTEST_SEQUENCE:
             continue
         steps = np.column_stack([rows[:-1], rows[1:]])
-        ranks = _step_ranks(colours[rows])
+        ranks, is_small = _judge_steps(colours[rows])
         is_ordered = ranks.mean() < min(ORDERED_RANK, 0.5 - 4 * (12 * len(ranks)) ** -0.5)
         is_alike = _same_texture(steps, thumbnails)
-        is_alike |= ranks < UNUSUAL if is_ordered else _in_a_stretch(ranks < UNUSUAL)
+        is_alike |= is_small if is_ordered else _in_a_stretch(is_small)
         if not is_a_folder:  # the steps within a folder have been judged there
             is_alike &= folders[0].to_numpy()[steps[:, 0]] != folders[0].to_numpy()[steps[:, 1]]
         is_kept = _with_long_runs_cut(is_alike, colours[rows], n_folds)
         alike.append(steps[is_alike])
-        kept.append(steps[_in_blocks(is_kept) if is_ordered and is_a_folder else is_kept])
-    return Scenes(np.concatenate(alike), np.concatenate(kept))
+        kept.append(steps[is_kept])
+        in_blocks.append(steps[_in_blocks(is_kept) if is_ordered and is_a_folder else is_kept])
+    return Scenes(*map(np.concatenate, (alike, kept, in_blocks)))
 
 
 def _colour_layout(thumbnail: np.ndarray) -> np.ndarray:
@@ -64,12 +67,14 @@ def _step_sizes(colours: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(colours, axis=0)).mean(axis=1)
 
 
-def _step_ranks(colours: np.ndarray) -> np.ndarray:
-    """For each step to the next frame, the share of distant pairs that are at least as close."""
+def _judge_steps(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each step: the share of distant pairs that are as close, and whether it is small."""
     offsets = np.unique(np.linspace(len(colours) / 4, len(colours) / 2, 8).astype(int))
     distant = [np.abs(colours - np.roll(colours, by, axis=0)).mean(axis=1) for by in offsets]
     distances = np.sort(np.concatenate(distant))
-    return np.searchsorted(distances, _step_sizes(colours), side="right") / len(distances)
+    sizes = _step_sizes(colours)
+    ranks = np.searchsorted(distances, sizes, side="right") / len(distances)
+    return ranks, (ranks < UNUSUAL) & (sizes < SMALL_STEP * np.median(distances))
 
 
 def _same_texture(steps: np.ndarray, thumbnails: FrameCache) -> np.ndarray:

@@ -195,10 +195,10 @@ def refuse_other_settings(run: Run, config: Config) -> None:
     elif run.path.is_file():
         raise UserError(f"{run.path} is a file. Choose a folder with out=FOLDER.")
     elif run.path.is_dir() and (clashes := _names_that_fit_writes(run)):
-            raise UserError(
-                f"{run.path} is not a run folder, and `fit` would overwrite its {listed(clashes)}. "
-                "Choose another folder with out=FOLDER."
-            )
+        raise UserError(
+            f"{run.path} is not a run folder, and `fit` would overwrite its {listed(clashes)}. "
+            "Choose another folder with out=FOLDER."
+        )
 
 
 def _names_that_fit_writes(run: Run) -> list[str]:
