@@ -82,7 +82,7 @@ def split_findings(cell: str, known: Collection[str] = ()) -> list[str]:
         >>> split_findings("AU + U+10"), split_findings("Ulcer, deep")
         (['AU', 'U+10'], ['Ulcer, deep'])
     """
-    findings = []
+    findings: list[str] = []
     for piece in filter(None, map(str.strip, re.split(r"[;|]", cell))):
         parts = [part.strip() for part in re.split(r"[,/]|\+(?!\s*10)", piece)]
         are_classes = all(crohn_name(part) or spelling_key(part) in known for part in parts)

@@ -8,7 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.columns import COLUMN_ALIASES, PHASES, read_frame_table, with_note
+from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, PHASES, read_frame_table, with_note
 from crohnlab.data.identity import ID_COLUMNS
 from crohnlab.data.names import image_ids
 from crohnlab.data.patterns import PathPattern
@@ -21,7 +21,7 @@ from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images
 from crohnlab.files.sheets import Sheet
 
-__all__ = ["COLUMN_ALIASES", "ID_COLUMNS", "PHASES", "image_ids"]  # TRANSITIONAL
+__all__ = ["COLUMN_ALIASES", "ID_COLUMNS", "MAX_FRAMES", "PHASES", "image_ids"]  # TRANSITIONAL
 
 RELEASE_TABLE = "crohnipi_description"
 SYNTHETIC_MARKER = "SYNTHETIC.json"

@@ -20,7 +20,8 @@ STRETCH = 5  # how many steps in a row must be small, where the folder as a whol
 UNUSUAL = 0.1  # a step is small if fewer than this share of distant pairs are as close
 SMALL_STEP = 0.6  # and if it is under this share of their median distance
 ORDERED_RANK = 0.3  # the mean rank of a folder's steps, which is 0.5 in a random order
-BLOCKS_A_FOLDER = 20
+SHORTEST_BLOCK = 1 / 16  # of its folder
+LASTING = 10  # frames
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,10 @@ def find_scenes(images: pd.Series, thumbnails: FrameCache, n_folds: int) -> Scen
         is_kept = _with_long_runs_cut(is_alike, colours[rows], n_folds)
         alike.append(steps[is_alike])
         kept.append(steps[is_kept])
-        in_blocks.append(steps[_in_blocks(is_kept) if is_ordered and is_a_folder else is_kept])
+        is_in_a_block = (
+            _in_blocks(is_kept, colours[rows]) if is_ordered and is_a_folder else is_kept
+        )
+        in_blocks.append(steps[is_in_a_block])
     return Scenes(*map(np.concatenate, (alike, kept, in_blocks)))
 
 
@@ -107,11 +111,14 @@ def _with_long_runs_cut(is_alike: np.ndarray, colours: np.ndarray, n_folds: int)
     return is_kept
 
 
-def _in_blocks(is_kept: np.ndarray) -> np.ndarray:
-    """Join short scenes to the next, since a lesion often stays in view across a jolt."""
-    shortest, last_cut = (len(is_kept) + 1) / BLOCKS_A_FOLDER, -1
-    is_joined = np.ones_like(is_kept)
-    for step in np.flatnonzero(~is_kept):
-        if step - last_cut >= shortest:
-            is_joined[step], last_cut = False, step
-    return is_joined
+def _in_blocks(is_kept: np.ndarray, colours: np.ndarray) -> np.ndarray:
+    """Cut only at the most lasting changes of colour, since a lesion outlasts a jolt."""
+    table = pd.DataFrame(colours)
+    before = table.rolling(LASTING, min_periods=1).mean().to_numpy()[:-1]
+    after = table[::-1].rolling(LASTING, min_periods=1).mean().to_numpy()[::-1][1:]
+    change = np.abs(after - before).mean(axis=1) + _step_sizes(colours) / 2
+    shortest, cuts = SHORTEST_BLOCK * len(colours), [-1, len(is_kept)]
+    for step in np.argsort(-change, kind="stable").tolist():
+        if not is_kept[step] and all(abs(step - cut) >= shortest for cut in cuts):
+            cuts.append(step)
+    return ~np.isin(np.arange(len(is_kept)), cuts)

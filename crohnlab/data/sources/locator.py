@@ -93,7 +93,8 @@ class Locator:
 
     @cached_property
     def _files_by_folder(self) -> dict[str, set[str]]:
-        by_parent, files = defaultdict(set), defaultdict(set)
+        by_parent = defaultdict(set)
+        files: dict[str, set[str]] = defaultdict(set)
         for path in self.listing.images:
             by_parent[path.parent].add(str(path))
         for parent, paths in by_parent.items():
