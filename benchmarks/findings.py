@@ -33,7 +33,7 @@ def film_fold(run: Run, fold: int, video: Path) -> pd.Series:
 def lesion_runs(exam: str, is_lesion: pd.Series) -> pd.DataFrame:
     numbers = is_lesion.index.to_series()[is_lesion]
     runs = numbers.groupby((~is_lesion).cumsum()).agg(first_frame="min", last_frame="max")
-    return runs.assign(exam=exam)
+    return runs.reset_index(drop=True).assign(exam=exam)
 
 
 def main(scratch: Path, run_folder: str, other_camera: str | None = None) -> None:

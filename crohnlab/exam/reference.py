@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, LESION, NORMAL, Classes
-from crohnlab.data.identity import declared_id, find_id_candidates, same_ids
+from crohnlab.data.identity import declared_id, find_id_candidates, id_keys, same_ids
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
 from crohnlab.exam.folder import ExamFolder
@@ -88,7 +88,7 @@ def read_reference(
         unscreened: The names of exams that are known to be missing from `exams`.
     """
     records = {exam.name: exam.finished_record() for exam in exams}
-    sheet = read_sheet(source, REQUIRED, OPTIONAL)
+    sheet = read_sheet(source, REQUIRED, OPTIONAL, {"label": ["class"]})  # as in findings.csv
     sheet.require_filled("exam")
     notes = list(sheet.notes)
     if unread := [column for column in sheet.cells if column not in (*REQUIRED, *OPTIONAL)]:
@@ -164,7 +164,7 @@ def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], notes: list[str]) ->
         raise sheet.error(reversed_ends, "last_frame", "is before first_frame. Swap them.")
     _refuse_frames_past_the_end(sheet, exams, np.where(is_lesion, last, 0))
     rows = sheet.cells.assign(label=labels.replace("", LESION), first=first, last=last)[is_lesion]
-    ids = rows.get("lesion", pd.Series("", rows.index))
+    ids = id_keys(rows.get("lesion", pd.Series("", rows.index)))
     rows = rows.assign(lesion=ids.mask(ids == "", "row " + rows.index.astype(str)))
     if (repeated := rows.duplicated(["exam", "first", "last", "label"])).any():
         raise sheet.with_cells(rows).error(
