@@ -1,1 +1,5 @@
-"""Complexity measures of a trained network (Rosa 2023, after Jiang and Dziugaite et al.)."""
+"""Complexity measures of trained networks, and how well each predicts the generalization gap."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

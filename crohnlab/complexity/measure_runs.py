@@ -1,96 +1,161 @@
-"""Measuring the folds of a run or a sweep, into one table of models."""
+"""The `complexity measure` verb: the folds of a run or a sweep, as one table of models."""
 
 import math
-from dataclasses import asdict
+from collections import Counter
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
-from crohnlab.complexity.measures import measure
+from crohnlab.complexity.report import measures_table
 from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError, listed
-from crohnlab.files.atomic import write_json
-from crohnlab.files.formats import FORMAT_VERSION, read_versioned
+from crohnlab.files.formats import read_stored, write_versioned
 from crohnlab.files.images import load_image
+from crohnlab.files.outputs import own_outputs
 from crohnlab.files.parallel import in_parallel
-from crohnlab.models.classifier import load_classifier
-from crohnlab.models.hardware import choose_device
+from crohnlab.files.plain import to_plain
+from crohnlab.files.sheets import write_csv
 from crohnlab.progress import progress
+from crohnlab.reporting.document import Block, Notes
 from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.frames import with_files
 from crohnlab.runs.predictions import read_predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.sweep_record import is_sweep, members_or_run
+from crohnlab.tracking.wandb_runs import log_analysis
 
 MAX_TRAINING_BYTES = 8 * 2**30
+VERB = "complexity measure"
 
 
-def measure_folder(folder: Path, adjust: bool) -> tuple[pd.DataFrame, list[str]]:
-    """A row for each converged fold, and notes. A fold is measured once, and its result kept."""
-    rows, notes = [], []
+@dataclass(frozen=True)
+class FoldMeasures:
+    """What was measured of one fold: the part of its `complexity.json` that the table shows."""
+
+    values: dict[str, float | None]  # None where unavailable
+    train_size: int
+    test_size: int
+    train_error: float
+    test_error: float
+    notes: list[str]  # why anything is unavailable
+
+
+@dataclass(frozen=True)
+class MeasuredModels:
+    """A table with a row for each model, and notes on what is missing from it."""
+
+    models: pd.DataFrame
+    notes: list[str]
+
+    def as_stored(self) -> dict[str, object]:
+        """The form that `--json` prints."""
+        return {"models": self.models.to_dict("records"), "notes": self.notes}
+
+    def blocks(self) -> list[Block]:
+        """The table and the notes that the verb prints."""
+        return [measures_table(self.models), Notes(self.notes)]
+
+
+def measure_folder(
+    folder: Path, adjust: bool = False, device: str = "auto", trust_code: bool = False
+) -> MeasuredModels:
+    """Measure each converged fold of a run or a sweep. A fold's result is kept, and reused.
+
+    Args:
+        folder: A run's or a sweep's folder.
+        adjust: Whether to adjust each measure for the size of the training set.
+        device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        trust_code: Whether to import a network class that a run names.
+    """
+    rows, causes = [], Counter[str]()
     left_out: dict[str, list[str]] = {"Not finished": [], "Never converged": []}
     for member in progress(members_or_run(folder), "Measuring"):
-        name, levels, run = member.name, member.levels, member.run
-        if is_sweep(folder) and not run.metrics.exists():
-            left_out["Not finished"].append(name)
+        if is_sweep(folder) and not member.run.metrics.exists():
+            left_out["Not finished"].append(member.name)
             continue
-        for fold in run.finished_folds():
+        for fold in member.run.finished_folds():
             if fold.outcome().converged is False:
-                left_out["Never converged"].append(f"{name}/{fold.path.name}")
+                left_out["Never converged"].append(f"{member.name}/{fold.path.name}")
                 continue
             if not fold.complexity.exists():
-                write_json(fold.complexity, {"format": FORMAT_VERSION, **_measure_fold(run, fold)})
-            saved = read_versioned(fold.complexity)
-            values = {
-                key: math.nan if value is None else value for key, value in saved["values"].items()
-            }
-            outcomes = {
-                key: saved[key] for key in ("train_size", "test_size", "train_error", "test_error")
-            }
-            gap = saved["test_error"] - saved["train_error"]
-            values = size_adjusted(values, saved["train_size"]) if adjust else values
-            repeat = f"seed{levels.get('seed', '')}-fold{fold.number}"
-            rows.append(
-                levels | {"fold": fold.number, "repeat": repeat} | outcomes | {"gap": gap} | values
-            )
-            notes += saved["notes"]
-    notes = [
-        f"{note} ({notes.count(note):,} of {len(rows):,} models)" for note in dict.fromkeys(notes)
-    ]
+                _measure_fold(member.run, fold, device, trust_code)
+            measures = read_stored(fold.complexity, FoldMeasures)
+            rows.append(_model_row(member.levels, fold.number, measures, adjust))
+            causes.update(measures.notes)
+    notes = [f"{cause} ({models:,} of {len(rows):,} models)" for cause, models in causes.items()]
     notes += [f"{why}, and left out: {listed(names)}." for why, names in left_out.items() if names]
     if not rows:
         raise UserError(f"{folder} has no model to measure. {' '.join(notes)} Train for longer.")
-    return pd.DataFrame(rows), notes
+    return MeasuredModels(pd.DataFrame(rows), notes)
+
+
+def save_measures(measured: MeasuredModels, folder: Path, out: Path, overwrite: bool) -> None:
+    """Write the table of a run's or a sweep's models, and send its summary to W&B."""
+    content = measured.models.to_csv(index=False, lineterminator="\n").encode()
+    loses_nothing = out.is_file() and out.read_bytes() == content
+    with own_outputs(VERB, [out], overwrite or loses_nothing):
+        write_csv(out, measured.models)
+    log_analysis(folder, "complexity", [measures_table(measured.models)])
 
 
 def size_adjusted(values: dict[str, float], m: int) -> dict[str, float]:
+    """The measures as Dziugaite et al. (2020) compare them across training sets of m frames."""
     return {
         name: (value - math.log(m)) / 2 if name.startswith("log_") else (value / m) ** 0.5
         for name, value in values.items()
     }
 
 
-def _measure_fold(run: Run, fold: FoldFolder) -> dict[str, Any]:
-    config = run.config
-    rows = fold_rows(run.splits, fold.number, config.data).train
-    if len(rows) * config.data.size**2 * 3 > MAX_TRAINING_BYTES:
+def _model_row(
+    levels: dict[str, str], fold: int, measures: FoldMeasures, adjust: bool
+) -> dict[str, object]:
+    values = {name: math.nan if value is None else value for name, value in measures.values.items()}
+    return {
+        **levels,
+        "fold": fold,
+        "repeat": f"seed{levels.get('seed', '')}-fold{fold}",
+        "train_size": measures.train_size,
+        "test_size": measures.test_size,
+        "train_error": measures.train_error,
+        "test_error": measures.test_error,
+        "gap": measures.test_error - measures.train_error,
+        **(size_adjusted(values, measures.train_size) if adjust else values),
+    }
+
+
+def _measure_fold(run: Run, fold: FoldFolder, device: str, trust_code: bool) -> None:
+    import torch  # slow to import, and not needed for folds that are already measured
+
+    from crohnlab.complexity.measures import measure
+    from crohnlab.models.classifier import load_classifier
+    from crohnlab.models.hardware import choose_device
+
+    trained = load_classifier(fold.model, trust_code).to(choose_device(device))
+    initial = load_classifier(fold.initial, trust_code) if fold.initial.exists() else None
+    frames, labels = _training_set(run, fold)
+    measured = measure(trained, initial, torch.from_numpy(frames), torch.from_numpy(labels))
+    tested = read_predictions(fold.predictions, respell=False)
+    sizes_and_error = {
+        "train_size": len(labels),
+        "test_size": len(tested.table),
+        "test_error": (tested.probabilities.argmax(axis=1) != tested.truth).mean(),
+    }
+    write_versioned(fold.complexity, to_plain(measured) | sizes_and_error)
+
+
+def _training_set(run: Run, fold: FoldFolder) -> tuple[np.ndarray, np.ndarray]:
+    """The fold's training frames as uint8 (m, H, W, 3), and each one's class."""
+    data = run.config.data
+    rows = fold_rows(run.splits, fold.number, data).train
+    if len(rows) * data.size**2 * 3 > MAX_TRAINING_BYTES:
         raise UserError(
-            f"The training frames of {run.path} are over the limit of 8 GB for measuring."
+            f"The training frames of {run.path} are over the limit of 8 GB for measuring. Train "
+            "with a smaller data.size or data.train_size."
         )
     training = with_files(run, run.splits.iloc[rows])
-    decode = partial(load_image, size=config.data.size)
-    frames = torch.from_numpy(np.stack([*in_parallel(decode, map(Path, training["path"]))]))
-    labels = torch.from_numpy(pd.Index(run.classes.names).get_indexer(training["label"]))
-    initial = load_classifier(fold.initial) if fold.initial.exists() else None
-    found = measure(load_classifier(fold.model).to(choose_device()), initial, frames, labels)
-    tested = read_predictions(fold.predictions, respell=False)
-    test_error = (tested.probabilities.argmax(axis=1) != tested.truth).mean()
-    return asdict(found) | {
-        "train_size": len(rows),
-        "test_size": len(tested.table),
-        "test_error": test_error,
-    }
+    decoded = in_parallel(partial(load_image, size=data.size), map(Path, training["path"]))
+    frames = np.fromiter(decoded, np.dtype((np.uint8, (data.size, data.size, 3))), len(rows))
+    return frames, pd.Index(run.classes.names).get_indexer(training["label"])

@@ -23,7 +23,7 @@ def kendall(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     pairs = len(x) * (len(x) - 1) / 2
     untied = [
         pairs - (counts * (counts - 1) / 2).sum()
-        for _, counts in (np.unique(one, return_counts=True) for one in (x, y))
+        for _, counts in (np.unique(values, return_counts=True) for values in (x, y))
     ]
     if not all(untied):
         return 0.0, np.nan
@@ -32,12 +32,13 @@ def kendall(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
 
 
 def codes_of(table: pd.DataFrame, columns: Sequence[str]) -> np.ndarray:
+    """A number for each row, which the rows that agree in these columns share."""
     return (
         table.groupby(list(columns)).ngroup().to_numpy() if columns else np.zeros(len(table), int)
     )
 
 
-@dataclass
+@dataclass(frozen=True)
 class AxisPairs:
     """The pairs of models that differ in one hyper-parameter and in no other."""
 
@@ -51,6 +52,7 @@ class AxisPairs:
     def along(
         table: pd.DataFrame, axis: str, axes: Sequence[str], repeat: str | None
     ) -> "AxisPairs":
+        """The pairs of rows that differ in `axis` and agree in the other `axes`."""
         others = [name for name in axes if name != axis]
         rest, configuration = codes_of(table, others), codes_of(table, axes)
         if (np.bincount(rest).astype(float) ** 2).sum() > 2 * MAX_PAIRS:
@@ -64,6 +66,7 @@ class AxisPairs:
         return AxisPairs(first, second, environment, line[first] == line[second], line[first])
 
     def agreement(self, measure: np.ndarray, gap: np.ndarray) -> np.ndarray:
+        """For each pair, 1 if the measure orders it as the gap does, -1 if not, and 0 for a tie."""
         return np.sign(measure[self.first] - measure[self.second]) * np.sign(
             gap[self.first] - gap[self.second]
         )
@@ -80,11 +83,11 @@ class AxisPairs:
         return (sure**2 - 0.5).clip(0)
 
     def sign_errors(self, agreement: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """For each environment with enough weight (Dziugaite et al. 2020)."""
+        """The weighted sign-error of each environment with enough weight (Dziugaite et al. 2020)."""
         weights = np.where(np.isfinite(agreement), confidence, 0)
         total, squares, wrong = (
-            np.bincount(self.environment, one)
-            for one in (weights, weights**2, weights * np.nan_to_num(1 - agreement) / 2)
+            np.bincount(self.environment, terms)
+            for terms in (weights, weights**2, weights * np.nan_to_num(1 - agreement) / 2)
         )
         kept = (total > 0) & (total**2 >= (LEAST_EFFECTIVE_SIZE - ROUNDING) * squares)
         return wrong[kept] / total[kept]

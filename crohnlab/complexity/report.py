@@ -1,55 +1,68 @@
 """Rosa's tables, and a scatter plot for each measure."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
+import pandas as pd
 
-from crohnlab.complexity.ranking import Models
+from crohnlab.complexity.model_table import Models
+from crohnlab.complexity.ranking import MeasureRank, Ranking
 from crohnlab.reporting import plots
 from crohnlab.reporting.document import Block, Cell, Figure, Notes, Number, Rows, Table, count
 
 MOST_POINTS = 600
+STATISTICS = {
+    "tau_a": "Tau-a",
+    "tau_b": "Tau-b",
+    "tau_b_test_error": "Tau-b, test error",
+    "psi": "Psi",
+    "sign_error_mean": "Sign-error",
+    "sign_error_p90": "90th percentile",
+}
 
 
-def ranking_cell(row: dict[str, Any] | None, name: str) -> Cell:
+def measures_table(models: pd.DataFrame) -> Table:
+    """The range of each figure over the models that `complexity measure` found."""
+    rows: Rows = []
+    for name, values in models.loc[:, "train_error":].items():
+        figures = [Number(figure, style=".4g") for figure in values.quantile([0, 0.5, 1])]
+        rows.append([str(name), *(figure if values.count() else "unavailable" for figure in figures)])
+    return Table(f"{len(models):,} models", ["Measure", "Lowest", "Median", "Highest"], rows)
+
+
+def ranking_cell(row: MeasureRank | None, statistic: str) -> Cell:
+    """One of a measure's statistics, with its interval if it has one."""
     if row is None:
         return ""
-    if name.startswith("sign_error") and not row["n_environments"]:
+    if statistic.startswith("sign_error") and not row.n_environments:
         return "no environments"
-    return Number(row[name], **row.get("intervals", {}).get(name, {}))
+    if bounds := row.intervals.get(statistic):
+        return Number(getattr(row, statistic), bounds.low, bounds.high)
+    return Number(getattr(row, statistic))
 
 
-def ranking_blocks(rankings: dict[str, dict[str, Any]]) -> list[Block]:
-    """The first data set is the one that the others are set against."""
-    columns = {
-        "tau_a": "Tau-a",
-        "tau_b": "Tau-b",
-        "tau_b_test_error": "Tau-b, test error",
-        "psi": "Psi",
-        "sign_error_mean": "Sign-error",
-        "sign_error_p90": "90th percentile",
-    }
+def ranking_blocks(rankings: Mapping[str, Ranking]) -> list[Block]:
+    """A table for each data set. With several, the others are also set against the first."""
     blocks: list[Block] = []
     for name, ranking in rankings.items():
         rows: Rows = [
             [
-                row["measure"],
-                *(ranking_cell(row, column) for column in columns),
-                count(row["n_environments"]),
+                row.measure,
+                *(ranking_cell(row, statistic) for statistic in STATISTICS),
+                count(row.n_environments),
             ]
-            for row in ranking["measures"]
+            for row in ranking.measures
         ]
-        title = f"{name}: {ranking['models']:,} models (Rosa's table 1)"
-        blocks += [
-            Table(title, ["Measure", *columns.values(), "Environments"], rows),
-            Notes(ranking["notes"]),
-        ]
-    return [*blocks, *([signs_table(rankings)] if len(rankings) > 1 else [])]
+        title = f"{name}: {ranking.models:,} models (Rosa's table 1)"
+        header = ["Measure", *STATISTICS.values(), "Environments"]
+        blocks += [Table(title, header, rows), Notes(ranking.notes)]
+    return [*blocks, signs_table(rankings)] if len(rankings) > 1 else blocks
 
 
-def signs_table(rankings: dict[str, dict[str, Any]]) -> Table:
+def signs_table(rankings: Mapping[str, Ranking]) -> Table:
+    """Each measure's tau-b in each data set, and where its sign is that of the first."""
     by_set = {
-        name: {row["measure"]: row for row in one["measures"]} for name, one in rankings.items()
+        name: {row.measure: row for row in ranking.measures} for name, ranking in rankings.items()
     }
     first, *others = by_set
     rows: Rows = []
@@ -57,48 +70,40 @@ def signs_table(rankings: dict[str, dict[str, Any]]) -> Table:
         agreeing = [
             name
             for name in others
-            if by_set[name].get(measure, {}).get("tau_b", 0) * row["tau_b"] > 0
+            if measure in by_set[name] and by_set[name][measure].tau_b * row.tau_b > 0
         ]
-        rows.append(
-            [
-                measure,
-                *(ranking_cell(one.get(measure), "tau_b") for one in by_set.values()),
-                ", ".join(agreeing),
-            ]
-        )
-    note = "A sign means little where its interval spans 0."
+        cells = [ranking_cell(ranks.get(measure), "tau_b") for ranks in by_set.values()]
+        rows.append([measure, *cells, ", ".join(agreeing)])
     return Table(
         "Tau-b by data set (Rosa's table 2)",
         ["Measure", *by_set, f"Same sign as {first}"],
         rows,
-        note,
+        "A sign means little where its interval spans 0.",
     )
 
 
-def scatter_plots(sets: dict[str, Models], target: str) -> list[Block]:
-    figures: list[Block] = []
-    for measure in dict.fromkeys(name for models in sets.values() for name in models.measures):
-        having = {name: models for name, models in sets.items() if measure in models.measures}
-        values = np.concatenate([models.measures[measure] for models in having.values()])
-        with plots.drawing(figure := Figure(measure, b""), (3.4, 2.6)) as axes:
-            for name, models in having.items():
-                shown = np.random.default_rng(0).permutation(len(models.target))[:MOST_POINTS]
-                axes.plot(
-                    models.measures[measure][shown],
-                    models.target[shown],
-                    ".",
-                    label=name,
-                    alpha=0.6,
-                )
-            low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-            if low > 0 and high > 100 * low:
-                axes.set_xscale("log")
-                axes.xaxis.set_major_formatter("{x:g}")
-            axes.set(ylabel=target)
-            if len(sets) > 1:
-                axes.legend()
-        figures.append(figure)
+def scatter_plots(sets: Mapping[str, Models], target: str) -> list[Block]:
+    """The target against each measure, with a colour for each data set."""
+    measures = dict.fromkeys(name for models in sets.values() for name in models.measures)
     return [
         f"Each plot shows at most {MOST_POINTS} models of a data set, drawn at random.",
-        *figures,
+        *(_scatter_plot(measure, sets, target) for measure in measures),
     ]
+
+
+def _scatter_plot(measure: str, sets: Mapping[str, Models], target: str) -> Figure:
+    having = {name: models for name, models in sets.items() if measure in models.measures}
+    values = np.concatenate([models.measures[measure] for models in having.values()])
+    with plots.drawing(figure := Figure(measure, b""), (3.4, 2.6)) as axes:
+        for name, models in having.items():
+            shown = np.random.default_rng(0).permutation(len(models.target))[:MOST_POINTS]
+            points = models.measures[measure][shown], models.target[shown]
+            axes.plot(*points, ".", label=name, alpha=0.6)
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        if low > 0 and high > 100 * low:
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+        axes.set(ylabel=target)
+        if len(sets) > 1:
+            axes.legend()
+    return figure

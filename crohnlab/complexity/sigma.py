@@ -23,13 +23,21 @@ SLICES, SMALLEST_SLICE, LARGEST_SLICE = 12, 32, 128
 PIXELS_PER_BATCH = 256 * 32 * 32
 
 
-@dataclass
+@dataclass(frozen=True)
 class Sigma:
+    """Where a search ended, and whether that much noise does cost ten points."""
+
     value: float
     reached: bool
 
+    @property
+    def if_reached(self) -> float:
+        """The value, or NaN if the search missed its target."""
+        return self.value if self.reached else math.nan
+
 
 def logits_of(network: nn.Module, frames: Tensor) -> Tensor:
+    """The logits of uint8 frames, on the CPU, from batches on the network's device."""
     device = next(network.parameters()).device
     size = max(8, PIXELS_PER_BATCH // (frames.shape[1] * frames.shape[2]))
     with torch.inference_mode():
@@ -37,7 +45,7 @@ def logits_of(network: nn.Module, frames: Tensor) -> Tensor:
 
 
 class Perturbation:
-    """`right` says which frames the unperturbed network gets right."""
+    """Adds noise to a copy's weights. `right` says which frames the unperturbed network gets right."""
 
     def __init__(
         self, network: nn.Module, frames: Tensor, labels: Tensor, right: Tensor, seed: int = 0
@@ -50,10 +58,11 @@ class Perturbation:
             self.slices = order.split(LARGEST_SLICE)[: len(frames) // LARGEST_SLICE]
 
     def accuracy_lost(self, sigma: float, by_magnitude: bool, draws: int) -> float:
+        """The mean change in accuracy over draws of noise, each on its own slice of the frames."""
         generator = torch.Generator(self.weights[0].device).manual_seed(self.seed)
         spreads = [
-            (sigma**2 * one**2 + EPSILON**2).sqrt() if by_magnitude else sigma
-            for one in self.weights
+            (sigma**2 * weights**2 + EPSILON**2).sqrt() if by_magnitude else sigma
+            for weights in self.weights
         ]
         losses = []
         for draw in range(draws):
@@ -69,6 +78,8 @@ class Perturbation:
         return abs(float(np.mean(losses)))
 
     def find_sigma(self, by_magnitude: bool) -> Sigma:
+        """Bisect roughly, then step until the target is crossed, and interpolate."""
+
         def excess(log_sigma: float, draws: int) -> float:
             return self.accuracy_lost(math.exp(log_sigma), by_magnitude, draws) - TARGET
 
@@ -77,14 +88,14 @@ class Perturbation:
             middle = (low + high) / 2
             low, high = (low, middle) if excess(middle, ROUGH_DRAWS) > 0 else (middle, high)
         here = (low + high) / 2
-        found = excess(here, FINE_DRAWS)
+        over = excess(here, FINE_DRAWS)
         for step in range(FINE_STEPS):
             stride = FINE_STRIDE * max(1, step - 1)  # the rough search can be far out
-            there = min(max(here - math.copysign(stride, found), floor), ceiling)
+            there = min(max(here - math.copysign(stride, over), floor), ceiling)
             if there == here:
                 break
             beyond = excess(there, FINE_DRAWS)
-            if beyond * found <= 0 and beyond != found:
-                return Sigma(math.exp(here + (there - here) * found / (found - beyond)), True)
-            here, found = there, beyond
-        return Sigma(math.exp(here), abs(found) <= TOLERANCE)
+            if beyond * over <= 0 and beyond != over:
+                return Sigma(math.exp(here + (there - here) * over / (over - beyond)), True)
+            here, over = there, beyond
+        return Sigma(math.exp(here), abs(over) <= TOLERANCE)

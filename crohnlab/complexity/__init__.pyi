@@ -1,0 +1,11 @@
+from .measure_runs import MeasuredModels as MeasuredModels
+from .measure_runs import measure_folder as measure_folder
+from .measures import Measured as Measured
+from .measures import measure as measure
+from .model_table import ModelColumns as ModelColumns
+from .model_table import Models as Models
+from .model_table import read_models as read_models
+from .rank_statistics import kendall as kendall
+from .ranking import MeasureRank as MeasureRank
+from .ranking import Ranking as Ranking
+from .ranking import rank_measures as rank_measures
