@@ -66,7 +66,7 @@ class AxisPairs:
         return AxisPairs(first, second, environment, line[first] == line[second], line[first])
 
     def agreement(self, measure: np.ndarray, gap: np.ndarray) -> np.ndarray:
-        """For each pair, 1 if the measure orders it as the gap does, -1 if not, and 0 for a tie."""
+        """1 for each pair that the measure orders as the gap does, -1 if not, 0 for a tie."""
         return np.sign(measure[self.first] - measure[self.second]) * np.sign(
             gap[self.first] - gap[self.second]
         )

@@ -149,5 +149,7 @@ def _intervals(
         _, tau_b = kendall(values[rows], models.target[rows])
         psi = _mean([rng.choice(lines, len(lines)).mean() for lines in taus])
         samples.append([tau_b, psi, _mean(rng.choice(errors, len(errors)))])
-    ends = pd.DataFrame(samples, columns=["tau_b", "psi", "sign_error_mean"]).quantile([0.025, 0.975])
+    ends = pd.DataFrame(samples, columns=["tau_b", "psi", "sign_error_mean"]).quantile(
+        [0.025, 0.975]
+    )
     return {str(name): Bounds(*column) for name, column in ends.items()}

@@ -26,7 +26,9 @@ def measures_table(models: pd.DataFrame) -> Table:
     rows: Rows = []
     for name, values in models.loc[:, "train_error":].items():
         figures = [Number(figure, style=".4g") for figure in values.quantile([0, 0.5, 1])]
-        rows.append([str(name), *(figure if values.count() else "unavailable" for figure in figures)])
+        rows.append(
+            [str(name), *(figure if values.count() else "unavailable" for figure in figures)]
+        )
     return Table(f"{len(models):,} models", ["Measure", "Lowest", "Median", "Highest"], rows)
 
 

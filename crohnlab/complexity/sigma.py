@@ -58,7 +58,7 @@ class Perturbation:
             self.slices = order.split(LARGEST_SLICE)[: len(frames) // LARGEST_SLICE]
 
     def accuracy_lost(self, sigma: float, by_magnitude: bool, draws: int) -> float:
-        """The mean change in accuracy over draws of noise, each on its own slice of the frames."""
+        """The mean change in accuracy over draws of noise, each on a slice of the frames."""
         generator = torch.Generator(self.weights[0].device).manual_seed(self.seed)
         spreads = [
             (sigma**2 * weights**2 + EPSILON**2).sqrt() if by_magnitude else sigma

@@ -1,6 +1,8 @@
 import copy
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import asdict
 from itertools import combinations
 from math import isnan, log
@@ -15,11 +17,13 @@ from PIL import Image
 from scipy import stats
 from torch import nn
 
+from crohnlab import api
 from crohnlab.complexity import generic_sets
 from crohnlab.complexity.measures import measure, path_norm, prepared
 from crohnlab.complexity.rank_statistics import kendall
 from crohnlab.complexity.sigma import Perturbation
 from crohnlab.config.schema import FamilyConfig
+from crohnlab.errors import UserError
 from crohnlab.files.images import load_image
 from crohnlab.models.classifier import Classifier, ModelSpec, load_classifier
 
@@ -178,6 +182,8 @@ def test_a_timm_run_without_its_initial_weights(cli, run, tmp_path):
         (None, True)
     ] * 3
     assert any("model.keep_initial" in note for note in found["notes"])
+    splits = tmp_path / "run/splits.csv"
+    assert "--overwrite" in cli.error("complexity", "measure", tmp_path / "run", "--out", splits)
 
 
 def test_the_segmentation_branch_learns_the_synthetic_masks(cli, tiny, study, tmp_path):
@@ -273,3 +279,46 @@ def test_a_generic_set_becomes_a_manifest_with_its_test_set_as_fold_one(cli, tmp
     monkeypatch.setattr(generic_sets.datasets, "CIFAR10", stand_in)
     cli("complexity", "fetch", "cifar10", tmp_path, "--limit", 8)
     assert pd.read_csv(tmp_path / "manifest.csv")["fold"].tolist() == [1] * 6 + [2] * 8
+
+
+def test_a_generic_set_is_not_mixed_with_other_frames(tmp_path):
+    (tmp_path / "mine.png").touch()
+    with pytest.raises(UserError, match=r"other files, such as mine\.png"):
+        api.complexity_fetch("cifar10", tmp_path)
+    with pytest.raises(UserError, match="Did you mean 'cifar10'"):
+        api.complexity_fetch("cifar", tmp_path / "new")
+
+
+class OwnNetwork(nn.Module):
+    def __init__(self, activation):
+        super().__init__()
+        self.activation, self.encoder, self.decoder = activation, nn.Linear(3, 4), nn.Linear(4, 2)
+
+    def forward(self, images):
+        return self.decoder(self.activation(self.encoder(images.flatten(1))))
+
+
+@pytest.mark.parametrize(("activation", "available"), [(torch.relu, True), (torch.tanh, False)])
+def test_path_norm_notices_the_functions_that_a_users_network_calls(activation, available):
+    network = family("nin", size=1)
+    network.backbone = OwnNetwork(activation)
+    assert isnan(path_norm(prepared(network))) != available
+
+
+def test_ranking_takes_a_data_frame_needs_no_torch_and_guards_its_outputs(tmp_path):
+    models = pd.DataFrame({"gap": [0.1, 0.2, 0.3], "norm": [3, 2, 1]})
+    assert api.complexity_rank(models)["measures"][0]["tau_b"] == pytest.approx(-1)
+    models.to_csv(table := tmp_path / "models.csv", index=False)
+    script = (
+        "import sys; from crohnlab import api; api.complexity_rank(sys.argv[1], out=sys.argv[2])"
+    )
+    script += "; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script, table, tmp_path], check=True)
+    api.complexity_rank(table, out=tmp_path)
+    (tmp_path / "ranking.md").write_text("my notes")
+    with pytest.raises(UserError, match="edited since"):
+        api.complexity_rank(table, out=tmp_path)
+    with pytest.raises(UserError, match="would overwrite the input"):
+        api.complexity_rank(
+            shutil.copy(table, tmp_path / "ranking.csv"), out=tmp_path, overwrite=True
+        )

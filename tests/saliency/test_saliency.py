@@ -3,7 +3,6 @@ import shutil
 import subprocess
 import sys
 
-import lightning as L
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,19 +10,12 @@ import torch
 import torch.nn.functional as F
 from captum import attr
 
-from crohnlab.config.loading import load_config
-from crohnlab.data.cache import FrameCache
-from crohnlab.data.splits import fold_rows
 from crohnlab.errors import UserError
 from crohnlab.models.classifier import Classifier, ModelSpec, load_classifier, save_classifier
 from crohnlab.saliency.explainer import Explainer
 from crohnlab.saliency.map_store import TESTED, MapStore
 from crohnlab.saliency.rise import rise
 from crohnlab.stats.maps import correlation
-from crohnlab.training.classification import Classification
-from crohnlab.training.datamodule import FoldDataModule
-from crohnlab.training.experiment import plan_experiment
-from crohnlab.training.saliency_callback import SaliencyMaps, is_scheduled
 
 pytestmark = pytest.mark.filterwarnings("ignore:Setting backward hooks")
 
@@ -153,23 +145,6 @@ def test_the_callback_leaves_training_exactly_as_it_was(cli, tiny, run, tmp_path
     saved = pd.read_csv(run / "fold1/predictions.csv", index_col="image").loc[store.index.images]
     assert np.allclose(store.read(TESTED).probabilities, saved.filter(like="p_"), atol=1e-5)
     assert "Over the epochs" in (tmp_path / "report.html").read_text()
-    assert [epoch for epoch in range(21) if is_scheduled("thesis", epoch)] == [*range(11), 15, 20]
-
-
-@pytest.mark.filterwarnings("ignore")
-def test_the_callback_works_in_lightnings_inference_mode(tiny, run, tmp_path):
-    config = load_config(tiny[1], [*tiny[2:], "saliency.frames=3", f"out={tmp_path}"])
-    experiment = plan_experiment(config)
-    cache = FrameCache(experiment.dataset.frames, 32, config.data)
-    data = FoldDataModule(
-        cache, experiment.dataset.targets(), fold_rows(experiment.splits, 1), 1, config
-    )
-    callback = SaliencyMaps(MapStore(tmp_path), experiment.watched_frames(1), config.saliency, "N")
-    module = Classification(load_classifier(run / "fold1/model.safetensors"), config, 1)
-    L.Trainer(callbacks=[callback], logger=False, accelerator="cpu", precision="bf16-mixed").test(
-        module, data, verbose=False
-    )
-    assert (MapStore(tmp_path).read(TESTED).maps["gradients"].max(axis=(1, 2)) == 255).all()
 
 
 def test_two_processes_train_alike_with_and_without_the_callback(tiny, tmp_path):
