@@ -14,10 +14,12 @@ import torch
 from measure import crohnlab, report, report_ratio
 
 from crohnlab.complexity.measures import measure, prepared
+from crohnlab.complexity.sigma import Perturbation, logits_of
 from crohnlab.files.images import load_image
 from crohnlab.models.classifier import Classifier, load_classifier
 
 SEEDS = 5
+OWN_SEEDS = 20
 
 
 @torch.inference_mode()
@@ -25,8 +27,8 @@ def textbook(
     network: Classifier, frames: torch.Tensor, labels: torch.Tensor, by_magnitude: bool, seed: int
 ) -> float:
     def accuracy(model: Classifier) -> float:
-        found = torch.cat([model(batch).argmax(dim=1) for batch in frames.split(256)])
-        return float((found == labels).float().mean())
+        predicted = torch.cat([model(batch).argmax(dim=1) for batch in frames.split(256)])
+        return float((predicted == labels).float().mean())
 
     torch.manual_seed(seed)
     base, noisy, low, high = accuracy(network), copy.deepcopy(network), 0.0, 2.0
@@ -80,3 +82,14 @@ if __name__ == "__main__":
     for (name, sigma), spread in zip(ours.items(), np.transpose(theirs), strict=True):
         bounds = f"{spread.min():.3g} to {spread.max():.3g}"
         report(name, f"{sigma.value:.3g}", bounds, spread.min() <= sigma.value <= spread.max())
+    # Both searches are random, so one value can miss a range of five by chance. Means show a bias.
+    folded = prepared(trained)
+    right = logits_of(folded, frames).argmax(dim=1) == labels
+    for name, by_magnitude, spread in zip(ours, (False, True), np.transpose(theirs), strict=True):
+        searches = (Perturbation(folded, frames, labels, right, seed) for seed in range(OWN_SEEDS))
+        own = np.array([search.find_sigma(by_magnitude).value for search in searches])
+        report(
+            f"{name} over seeds",
+            f"mean {own.mean():.3g}, SD {own.std(ddof=1):.2g} ({OWN_SEEDS} seeds); the textbook's "
+            f"{spread.mean():.3g}, SD {spread.std(ddof=1):.2g} ({SEEDS} seeds)",
+        )

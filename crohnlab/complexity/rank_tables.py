@@ -6,7 +6,7 @@ from pathlib import Path
 
 from crohnlab.complexity.model_table import ModelColumns, read_models
 from crohnlab.complexity.ranking import Ranking, rank_measures
-from crohnlab.complexity.report import ranking_blocks, scatter_plots
+from crohnlab.complexity.report import TERMS, headline, ranking_blocks, scatter_plots
 from crohnlab.errors import UserError, check_range
 from crohnlab.files.atomic import write_json
 from crohnlab.files.outputs import own_outputs
@@ -51,7 +51,7 @@ def rank_tables(
         rankings = {name: rank_measures(models, bootstrap) for name, models in sets.items()}
         ranked = RankedSets(rankings, ranking_blocks(rankings), outputs[1:])
         if out:
-            _write(out, ranked, scatter_plots(sets, columns.target))
+            _write(out, ranked, scatter_plots(sets, columns.target), columns.target)
     return ranked
 
 
@@ -69,8 +69,10 @@ def _set_names(tables: Sequence[TableSource]) -> list[str]:
     raise UserError("One table of models is given twice. Give each data set's table once.")
 
 
-def _write(out: Path, ranked: RankedSets, figures: list[Block]) -> None:
+def _write(out: Path, ranked: RankedSets, figures: list[Block], target: str) -> None:
     write_json(out / "ranking.json", ranked)
     write_tables(out / "ranking", [block for block in ranked.blocks if isinstance(block, Table)])
     sections = [Section("Ranking", ranked.blocks), Section("Each measure", figures)]
-    write_html(out / "report.html", "Complexity measures and generalization", sections)
+    title = "Complexity measures and generalization"
+    result = headline(*next(iter(ranked.rankings.items())), target)
+    write_html(out / "report.html", title, sections, result, terms=TERMS)

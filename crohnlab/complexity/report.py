@@ -19,6 +19,13 @@ STATISTICS = {
     "sign_error_mean": "Sign-error",
     "sign_error_p90": "90th percentile",
 }
+TERMS = {
+    "Gap": "A model's test error less its training error.",
+    "Tau-a, tau-b": "Kendall's rank correlations, from -1 to 1. Tau-b corrects for ties.",
+    "Psi": "Tau-a among models that differ in one hyper-parameter alone, averaged over them all.",
+    "Sign-error": "How often a measure puts two models in the wrong order. Chance is 0.5.",
+    "Environment": "Two configurations that differ in one hyper-parameter, with all their seeds.",
+}
 
 
 def measures_table(models: pd.DataFrame) -> Table:
@@ -30,6 +37,18 @@ def measures_table(models: pd.DataFrame) -> Table:
             [str(name), *(figure if values.count() else "unavailable" for figure in figures)]
         )
     return Table(f"{len(models):,} models", ["Measure", "Lowest", "Median", "Highest"], rows)
+
+
+def headline(name: str, ranking: Ranking, target: str) -> str:
+    """The measure with the highest tau-b in one data set, as a sentence."""
+    defined = [row for row in ranking.measures if np.isfinite(row.tau_b)]
+    if not defined:
+        return f"No measure can be ranked against the {target} in {name}."
+    best = max(defined, key=lambda row: row.tau_b)
+    return (
+        f"Over the {ranking.models:,} models of {name}, {best.measure} has the highest tau-b with "
+        f"the {target}: {ranking_cell(best, 'tau_b')}."
+    )
 
 
 def ranking_cell(row: MeasureRank | None, statistic: str) -> Cell:

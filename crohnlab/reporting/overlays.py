@@ -17,7 +17,10 @@ MARGIN_LEFT, MARGIN_TOP = 150, 22
 
 
 def overlay(frame: np.ndarray, saliency: np.ndarray, blur: bool) -> np.ndarray:
-    """Blue to yellow, since a red scale would vanish on mucosa. A blank map leaves the frame."""
+    """The frame with the map on it, in blue to yellow: a red scale would vanish on mucosa.
+
+    A blank map leaves the frame as it is.
+    """
     heat = human_like(saliency, blur, frame.shape[:2])
     heat = (heat - heat.min()) / (np.ptp(heat) or 1)
     colours = matplotlib.colormaps["viridis"](heat, bytes=True)[..., :3]
@@ -41,7 +44,7 @@ def with_glimpses(frame: np.ndarray, windows: np.ndarray) -> np.ndarray:
 
 
 def load_tile(path: Path) -> np.ndarray:
-    """Black if the frame has moved: a report must not need the data."""
+    """A small copy of a frame. It is black if the file has moved: a report needs no data."""
     return load_image(path, TILE) if path.is_file() else np.zeros((TILE, TILE, 3), np.uint8)
 
 
@@ -72,6 +75,7 @@ def sheet_figure(
     rows: Sequence[tuple[str, Sequence[np.ndarray]]],
     note: str = "",
 ) -> Figure:
+    """A contact sheet as a figure for a report."""
     return Figure(
         title, encode_image(contact_sheet(columns, rows), "JPEG"), "image/jpeg", note, wide=True
     )

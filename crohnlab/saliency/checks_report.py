@@ -22,6 +22,13 @@ THESIS_STABILITY = {
         "gradients": (0.602, 0.593, 0.685),
     },
 }
+SANITY_TERMS = {
+    "CC": "Pearson's correlation between two maps of one frame.",
+    "Deletion": "The target's mean probability as the most salient pixels are blurred out. Lower "
+    "is better.",
+    "Insertion": "The same as those pixels are put back into a blurred frame. Higher is better.",
+    "Pointing": "How often a map's peak lies on the lesion, or right beside it.",
+}
 BASELINES = {RANDOM: "Random map", CENTRE: "Centre blob"}
 
 
@@ -92,7 +99,7 @@ def sanity_table(result: Sanity, notes: list[str]) -> Table:
         "CC compares each map with that of a spoiled network, and should be low. Gain is insertion "
         "less deletion, less the same for a random map. Pointing needs masks."
     )
-    return Table("Which maps to trust", header, rows, " ".join([*_advice(result), reading, *notes]))
+    return Table("Which maps to trust", header, rows, " ".join([advice(result), reading, *notes]))
 
 
 def erasing_figures(result: Sanity) -> list[Figure]:
@@ -112,7 +119,8 @@ def _title(row: MethodCheck) -> str:
     return BASELINES.get(row.method) or METHODS[row.method].title
 
 
-def _advice(result: Sanity) -> list[str]:
+def advice(result: Sanity) -> str:
+    """Which method to trust, in a sentence or two."""
     sentences = ["No method passes."]
     if result.trusted:
         sentences = [f"For this model, trust {METHODS[result.trusted[0]].title} first."]
@@ -122,4 +130,4 @@ def _advice(result: Sanity) -> list[str]:
                 f"The last glimpse holds the lesion in {hits.on_lesion:.0%} of the frames, "
                 f"against {hits.chance:.0%} by chance."
             )
-    return sentences
+    return " ".join(sentences)

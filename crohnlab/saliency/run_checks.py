@@ -19,7 +19,13 @@ from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.predictions import SYNTHETIC_NOTE
 from crohnlab.runs.run import Run
 from crohnlab.saliency.check_results import MethodCheck, Sanity, Stability
-from crohnlab.saliency.checks_report import erasing_figures, sanity_table, stability_table
+from crohnlab.saliency.checks_report import (
+    SANITY_TERMS,
+    advice,
+    erasing_figures,
+    sanity_table,
+    stability_table,
+)
 from crohnlab.saliency.options import MapOptions
 from crohnlab.saliency.unseen_frames import balanced_sample, frames_no_fold_saw, own_frames
 from crohnlab.tracking.wandb_runs import log_analysis
@@ -97,7 +103,8 @@ def check_sanity(
     table, page = sanity_table(result, _shown_notes(run, notes)), run.path / "sanity.html"
     write_versioned(run.sanity, result)
     log_analysis(run.path, "sanity", [table])
-    write_html(page, "Saliency checks", [Section("Results", [table, *erasing_figures(result)])])
+    sections = [Section("Results", [table, *erasing_figures(result)])]
+    write_html(page, "Saliency checks", sections, advice(result), terms=SANITY_TERMS)
     return CheckReport(result, table, [*write_tables(run.path / "sanity", [table]), page])
 
 

@@ -16,6 +16,7 @@ MAX_WATCHED = 10_000
 
 
 def given_images(source: Path, classes: Classes) -> pd.DataFrame:
+    """The images in a folder, or a gaze study's stimuli, as `SaliencyCallback` takes them."""
     labels: dict[str, str] = {}
     if is_study(source):
         study = read_study(source)
