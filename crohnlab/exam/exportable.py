@@ -18,7 +18,9 @@ class Exportable(nn.Module):
         super().__init__()
         self.networks = nn.ModuleList(networks).to(memory_format=torch.contiguous_format).eval()
         backbone, images = networks[0].backbone, networks[0].normalise(example).contiguous()
-        is_timms = type(backbone).__module__.startswith("timm.")
+        is_timms = type(backbone).__module__.startswith("timm.") and hasattr(
+            backbone, "forward_head"
+        )
         self.trace = None if is_timms else Trace.of(backbone, images)
 
     def forward(self, frames: Tensor) -> dict[str, Tensor]:

@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -85,17 +86,40 @@ def test_the_curve_is_that_of_the_runs_held_out_predictions(learned, exported):
     assert b"synthetic0-p" not in exported.read_bytes()
 
 
-def test_a_final_model_is_exported_alone_and_replaces_no_file_of_the_users(cli, learned, tmp_path):
-    run, out = shutil.copytree(learned / "run", tmp_path / "run"), tmp_path / "model.onnx"
-    shutil.copytree(run / "fold2", run / "final")
-    out.write_text("mine")
-    assert "--overwrite" in cli.error("export", run, "--out", out) and out.read_text() == "mine"
-    exported = cli("export", run, "--out", out, "--overwrite")
-    assert exported["final"] and exported["cross_validated"]["folds"] == [1, 2]
+OWN_NETWORK = """
+from torch import nn
+
+class Small(nn.Sequential):
+    def __init__(self, num_classes):
+        pooled = nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        super().__init__(nn.Conv2d(3, 9, 4, 4), nn.ReLU(), *pooled, nn.Linear(9, num_classes))
+"""
+
+
+def test_the_final_model_of_a_users_network_is_exported_alone(
+    cli, tiny, learned, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("exported_network.py").write_text(OWN_NETWORK)
+    settings = ["model.class_path=exported_network.Small", "model.final=true", "data.holdout=0.1"]
+    cli("fit", *tiny, *settings, "data.n_folds=2", "trainer.max_epochs=1", "out=run")
+    screening = ["screen", learned / "study/exam.mpg", "--out", "exam", "--model"]
+    assert "--trust-code" in cli.error(*screening, "run")
+    Path("mine.onnx").write_text("mine")
+    exporting = ["export", "run", "--out", "mine.onnx", "--trust-code"]
+    assert "--overwrite" in cli.error(*exporting) and Path("mine.onnx").read_text() == "mine"
+    exported = cli(*exporting, "--overwrite")
+    assert exported["final"] and exported["network"] == "exported_network.Small"
+    assert exported["cross_validated"]["folds"] == [1, 2]
     assert "The final model" in " ".join(exported["cross_validated"]["notes"])
-    holdout = (pd.read_csv(run / "splits.csv")["fold"] == 0).sum()
+    holdout = (pd.read_csv("run/splits.csv")["fold"] == 0).sum()
     assert exported["check"]["held_out_frames"] == holdout > 0
-    assert ExportedModel(out)(np.zeros((64, 64, 3), np.uint8))["fold_probabilities"].shape == (1, 7)
+    assert os.fsencode(tmp_path) not in Path("mine.onnx").read_bytes()
+    outputs = ExportedModel("mine.onnx")(np.zeros((32, 32, 3), np.uint8))
+    shapes = [outputs[name].shape for name in ("fold_probabilities", "embedding", "activation")]
+    assert shapes == [(1, 7), (9,), (7, 8, 8)]
+    assert cli(*screening, "mine.onnx")["complete"]
 
 
 class Plain(nn.Module):
