@@ -1,6 +1,7 @@
 """From readings to one label per frame and annotation phase. docs/labels.md gives the rules."""
 
 from collections import Counter
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,20 @@ from crohnlab.data.readers.readings import CONSENSUS, INDEPENDENT, SELECTOR, Rea
 SOFT_PREFIX = "soft_"
 
 
+@dataclass(frozen=True)
+class LabelCounts:
+    """What `labels --json` prints: how many frames have each label in each phase."""
+
+    items: int
+    classes: tuple[str, ...]
+    versions: dict[str, dict[str, int]]
+    excluded: dict[str, int]  # frames, by the reason
+    assisted_left_out: int
+    notes: tuple[str, ...]
+
+
 def count_votes(matrix: pd.DataFrame, names: tuple[str, ...]) -> np.ndarray:
-    """(images, names): how many readers gave each name."""
+    """Count how many readers gave each name to each image, as an array of (images, names)."""
     codes = pd.Index(names).get_indexer(matrix.to_numpy().ravel()).reshape(matrix.shape)
     return np.stack([(codes == index).sum(axis=1) for index in range(len(names))], axis=1)
 
@@ -47,7 +60,7 @@ def _unanimous(matrix: pd.DataFrame, least_readers: int, otherwise: str) -> pd.S
 
 
 def label_versions(readings: Readings) -> pd.DataFrame:
-    """By image: a column for each phase that was read, then the vote shares.
+    """A table by image, with a column for each phase that was read and then the vote shares.
 
     A cell is empty where the phase has no answer for the frame.
     """

@@ -7,6 +7,10 @@ from pathlib import Path
 from crohnlab.errors import UserError, listed
 
 
+class NoSuchColumn(UserError):
+    """The table lacks a required column. A caller can add how to name it."""
+
+
 def name_key(name: str) -> str:
     """What stays of a column's name when case, spaces and underscores are ignored."""
     return re.sub(r"[\s_]+", "", name).casefold()
@@ -39,22 +43,23 @@ class WantedColumns:
 
     def are_in(self, cells: Sequence[str]) -> bool:
         """Whether this row has every required column, and so is the header."""
-        return set(self.required) <= set(self.standard_names(cells))
+        return not self.missing_from(cells)
+
+    def missing_from(self, cells: Sequence[str]) -> list[str]:
+        """The required columns that this row does not name."""
+        header = self.standard_names(cells)
+        return [name for name in self.required if name not in header]
 
     def not_found(self, source: Path, rows: Iterable[Sequence[str]]) -> UserError:
         """The error for a table in which none of these rows is the header."""
-        nearest: list[str] = max(
-            map(self.standard_names, rows),
-            key=lambda row: (len({*row} & {*self.required}), len(row)),
-            default=[],
-        )
+        nearest = max(rows, key=lambda row: (-len(self.missing_from(row)), len(row)), default=())
         needs = f"It needs a header row with: {listed(self.required, most=20)}."
         if not nearest:
             return UserError(
                 f"{source} is empty. {needs}" if self.required else f"{source} is empty."
             )
-        missing = [name for name in self.required if name not in nearest]
-        return UserError(
+        missing = self.missing_from(nearest)
+        return NoSuchColumn(
             f"{source} has no column named {listed(missing)}. Its header seems to be: "
             f"{listed((cell[:30] for cell in nearest), most=20)}. {needs}"
         )

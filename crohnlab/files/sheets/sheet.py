@@ -9,7 +9,8 @@ import pandas as pd
 
 from crohnlab.errors import UserError
 
-MISSING_NUMBERS = ("", "na", "nan", "n/a", "#n/a", "null", "none", ".", "-")
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".")  # in lower case
+MISSING_NUMBERS = (*MISSING_WORDS, "none", "-")  # these two could be categories in other columns
 
 
 @dataclass(frozen=True)

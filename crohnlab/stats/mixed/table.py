@@ -3,9 +3,8 @@
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
-from crohnlab.files.sheets import Sheet, TableSource, is_mostly_numbers, read_sheet, same_spelling
+from crohnlab.files.sheets import MISSING_WORDS, Sheet, TableSource, is_mostly_numbers, read_sheet, same_spelling
 from crohnlab.stats.mixed.formula import Formula
-from crohnlab.stats.mixed.variables import MISSING_WORDS
 
 MAX_ROWS = 5_000_000
 

@@ -8,11 +8,11 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.files.sheets import MISSING_WORDS
 from crohnlab.stats.mixed.formula import Count, Formula, Term
 
 GAUSSIAN, BINOMIAL = FAMILIES = ("gaussian", "binomial")
 YES_OR_NO = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
-MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".")
 MOST_CODES = 12  # a column with more distinct whole numbers is taken to be a measurement
 MOST_GROUP_CODES = 6
 
