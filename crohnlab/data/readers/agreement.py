@@ -65,7 +65,7 @@ class ReaderAgreement:
 
 @dataclass(frozen=True)
 class Agreement:
-    """What `agreement --json` prints. The first figures are the independent readers', on all classes."""
+    """What `agreement --json` prints. It opens with the independent readers, on all classes."""
 
     items: int
     readers: int
@@ -163,7 +163,9 @@ class _Kappas:
         sure = both & (np.maximum(a, b) < len(names) - 1)
 
         def kappa(rows: np.ndarray, weighted: bool) -> Estimate:
-            return cohen_kappa(a[rows], b[rows], len(names), self._codes(first.index[rows]), weighted)
+            return cohen_kappa(
+                a[rows], b[rows], len(names), self._codes(first.index[rows]), weighted
+            )
 
         return PairAgreement(
             items=int(both.sum()),

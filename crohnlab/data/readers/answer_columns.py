@@ -59,7 +59,9 @@ def find_label_column(sheet: Sheet, candidates: Sequence[str], vocabulary: Vocab
         column = columns[with_classes[0]]
         if column.known == column.labels and not column.is_coded:
             return with_classes[0]
-    fewest_first = sorted(columns, key=lambda name: (len(columns[name].labels) < 2, len(columns[name].labels)))
+    fewest_first = sorted(
+        columns, key=lambda name: (len(columns[name].labels) < 2, len(columns[name].labels))
+    )
     likeliest = next(iter([*with_classes, *fewest_first]), "NAME")
     others = f" Its other columns are {listed(candidates, most=20)}." if candidates else ""
     raise UserError(
@@ -133,7 +135,9 @@ def _groups_of_like_columns(columns: Mapping[str, _Answers]) -> list[list[str]]:
 
 def _comes_close(column: _Answers, labels: set[str]) -> bool:
     """Whether a column with few values uses some of the readers' labels."""
-    return bool(column.labels & labels or column.known) and len(column.labels) <= 2 * len(labels) + 2
+    return (
+        bool(column.labels & labels or column.known) and len(column.labels) <= 2 * len(labels) + 2
+    )
 
 
 def _stands_apart(name: str, readers: Mapping[str, _Answers]) -> bool:

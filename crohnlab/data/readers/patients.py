@@ -4,7 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from crohnlab.data.identity import ID_COLUMNS, IdRemedies, declared_id, id_keys, refuse_undeclared_ids
+from crohnlab.data.identity import (
+    ID_COLUMNS,
+    IdRemedies,
+    declared_id,
+    id_keys,
+    refuse_undeclared_ids,
+)
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.readers.readings import Readings
 
@@ -23,7 +29,9 @@ def with_pattern(readings: Readings, pattern: str) -> Readings:
     fields = PathPattern.parse(pattern, "--pattern").extract(frames.cells["image"])
     ids = fields.filter(items=ID_COLUMNS)
     if (unmatched := (ids == "").all(axis=1)).any():
-        raise frames.error(unmatched, "image", f"gives no id with --pattern '{pattern}'. Correct it.")
+        raise frames.error(
+            unmatched, "image", f"gives no id with --pattern '{pattern}'. Correct it."
+        )
     return replace(readings, frames=frames.with_cells(frames.cells.assign(**ids)))
 
 
@@ -37,4 +45,11 @@ def refuse_unnamed_patients(readings: Readings) -> None:
     # Folders that are named after classes group frames too, and say nothing of patients.
     folders = cells["image"].str.replace(r"/?[^/]*$", "", regex=True)
     labels = folders.map({folder: class_of(folder) for folder in folders.unique()})
-    refuse_undeclared_ids(readings.frames.with_cells(cells.assign(label=labels)), (), REMEDIES)
+    # Nor does the column of a reader whom the user has left out.
+    with_answers = [
+        name
+        for name in cells
+        if all(map(readings.classes.find, filter(None, cells[name].unique())))
+    ]
+    frames = readings.frames.with_cells(cells.assign(label=labels))
+    refuse_undeclared_ids(frames, with_answers, REMEDIES)

@@ -95,7 +95,9 @@ def parse_readings(
     is_assisted = _is_assisted(rows)
     rows = rows.with_cells(cells[~is_assisted])
     if rows.cells.empty:
-        raise UserError(f"{sheet.source} has no blind reading. Model-assisted readings do not count.")
+        raise UserError(
+            f"{sheet.source} has no blind reading. Model-assisted readings do not count."
+        )
     if rows.cells["reader"].nunique() > MAX_READERS:
         raise UserError(
             f"{sheet.source} is over the limit of {MAX_READERS} readers. Check its columns."
@@ -140,7 +142,7 @@ def _row_for_each_reading(
 
 
 def _frames(sheet: Sheet, unused: Sequence[str]) -> Sheet:
-    """A row for each image. Two patients' frames must not pass for one because they share a name."""
+    """A row for each image. Two patients' frames must not pass for one by sharing a name."""
     cells = sheet.cells
     ids = [name for name in ID_COLUMNS if name in cells]
     images = pd.factorize(cells["image"])[0]
@@ -211,7 +213,11 @@ def _most_severe(rows: Sheet, classes: Classes) -> Sheet:
                 "severity. Declare the classes from least to most severe, or keep one label.",
             )
     if several := len(cells[cells.duplicated(READING)].drop_duplicates(READING)):
-        rows = _noted(rows, f"{several:,} readings give several labels, and the most severe counts.")
-    cells = cells.sort_values("label", key=lambda labels: labels.map(classes.severity), kind="stable")
+        rows = _noted(
+            rows, f"{several:,} readings give several labels, and the most severe counts."
+        )
+    cells = cells.sort_values(
+        "label", key=lambda labels: labels.map(classes.severity), kind="stable"
+    )
     answers = cells.drop_duplicates(READING, keep="last")[[*READING, "label"]]
     return rows.with_cells(answers.sort_values(READING).reset_index(drop=True))

@@ -18,7 +18,9 @@ def agreement_blocks(agreement: Agreement) -> list[Block]:
         [name, count(panel.items), count(panel.concordant), number(panel.fleiss_kappa)]
         for name, panel in panels.items()
     ]
-    pairs = [[pair.first, pair.second, *_pair_cells(pair)] for pair in agreement.pairs if pair.items]
+    pairs = [
+        [pair.first, pair.second, *_pair_cells(pair)] for pair in agreement.pairs if pair.items
+    ]
     readers = [
         [row.reader, "other experts' majority", *_pair_cells(row.others)]
         for row in agreement.by_reader

@@ -27,7 +27,9 @@ class Vocabulary:
     def knows(self, label: str) -> bool:
         """Whether the label names a known class, or a doubt."""
         is_own = spelling_key(label) in self.own_keys
-        return is_own or bool(self.classes.find(label)) or (is_normal(label) and not self.is_declared)
+        return (
+            is_own or bool(self.classes.find(label)) or (is_normal(label) and not self.is_declared)
+        )
 
     def key(self, label: str) -> str:
         """One form for all the spellings of a label."""
@@ -46,7 +48,7 @@ class Vocabulary:
         return split_findings(cell, others or self.own_keys) if listed is None else listed
 
     def findings_by_cell(self, cells: pd.Series) -> dict[str, list[str]]:
-        """For each distinct cell. A label that stands alone in one may be part of a list in another."""
+        """For each distinct cell. A label that stands alone in one may be listed in another."""
         distinct = cells.unique().tolist()
         alone = {spelling_key(label) for cell in distinct for label in self.findings(cell)}
         known = self.own_keys if self.is_declared else self.own_keys | alone

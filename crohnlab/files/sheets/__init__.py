@@ -2,7 +2,13 @@
 
 from crohnlab.files.sheets.headers import NoSuchColumn, name_key
 from crohnlab.files.sheets.reading import IN_MEMORY, TableSource, first_lines, read_sheet
-from crohnlab.files.sheets.sheet import MISSING_NUMBERS, MISSING_WORDS, Sheet, is_mostly_numbers, same_spelling
+from crohnlab.files.sheets.sheet import (
+    MISSING_NUMBERS,
+    MISSING_WORDS,
+    Sheet,
+    is_mostly_numbers,
+    same_spelling,
+)
 from crohnlab.files.sheets.sources import file_of, read_text
 from crohnlab.files.sheets.writing import write_csv
 

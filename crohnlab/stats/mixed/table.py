@@ -3,7 +3,14 @@
 import pandas as pd
 from pandas.api.types import is_string_dtype
 
-from crohnlab.files.sheets import MISSING_WORDS, Sheet, TableSource, is_mostly_numbers, read_sheet, same_spelling
+from crohnlab.files.sheets import (
+    MISSING_WORDS,
+    Sheet,
+    TableSource,
+    is_mostly_numbers,
+    read_sheet,
+    same_spelling,
+)
 from crohnlab.stats.mixed.formula import Formula
 
 MAX_ROWS = 5_000_000

@@ -60,7 +60,9 @@ def test_columns_of_another_vocabulary_need_no_option():
 
 
 def test_a_records_number_and_status_leave_perfect_agreement(cli, tmp_path):
-    rows = [f"{n + 1},f{n}.jpg,{label},{label},2" for n, label in enumerate(["normal", "ulcer"] * 2)]
+    rows = [
+        f"{n + 1},f{n}.jpg,{label},{label},2" for n, label in enumerate(["normal", "ulcer"] * 2)
+    ]
     header = "record_id,image,reader_a,reader_b,reading_complete"
     (tmp_path / "r.csv").write_text("\n".join([header, *rows]))
     result = cli("agreement", tmp_path / "r.csv")
@@ -74,7 +76,9 @@ def test_the_user_says_which_columns_are_readers(cli, tmp_path):
     assert "--readers 'Dr A' B C." in cli.log
     table.to_csv(tmp_path / "r.csv", index=False)
     result = cli("agreement", tmp_path / "r.csv", "--readers", "dr a", "--readers", "B")
-    assert result["readers"] == 2 and result["notes"] == ["These columns were not used: C, sex, label."]
+    assert result["readers"] == 2 and result["notes"] == [
+        "These columns were not used: C, sex, label."
+    ]
 
 
 def test_a_reader_of_a_few_frames_or_with_a_slip_is_not_dropped():
@@ -119,7 +123,9 @@ def test_a_long_table_under_its_own_names():
         api.agreement(table, columns=names | {"label": "Befnd"})
 
 
-@pytest.mark.parametrize("cell", ["polyp;ulcer", "Polyp, ulcer", "ulcer + polyp", '["polyp", "ulcer"]'])
+@pytest.mark.parametrize(
+    "cell", ["polyp;ulcer", "Polyp, ulcer", "ulcer + polyp", '["polyp", "ulcer"]']
+)
 def test_the_most_severe_of_several_findings_counts(cell):
     table = wide()
     table.loc[0, "A"] = cell
@@ -142,7 +148,9 @@ def test_ids_under_any_name_give_the_intervals_of_a_patient_column():
         with pytest.raises(UserError) as refusal:
             api.agreement(table)
         assert remedy in str(refusal.value)
-        assert api.agreement(table, **answer)["fleiss_kappa"] == pytest.approx(expected["fleiss_kappa"])
+        assert api.agreement(table, **answer)["fleiss_kappa"] == pytest.approx(
+            expected["fleiss_kappa"]
+        )
         assert not api.agreement(table, no_ids=True)["grouped"]
 
 
