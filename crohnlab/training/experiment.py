@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import platform
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -104,6 +104,8 @@ def plan_experiment(config: Config, quiet: bool = False) -> Experiment:
     for fold in folds:
         fold_rows(splits, fold, config.data)  # refuses too large a train_size
     checks = check_folds(splits, dataset, groups)
+    if run.exists():  # the pixels were compared when the folds were made
+        checks = replace(checks, parted_neighbours=run.record.checks.parted_neighbours)
     if config.data.folds_by:
         _refuse_shared_ids(checks, config.data.folds_by)
     record = RunRecord(

@@ -44,6 +44,10 @@ def test_folders_of_unknown_meaning_are_not_taken_as_classes(audit, root, frames
         audit()
     with pytest.raises(UserError, match=r"has no \{label\}"):
         audit("data.pattern={patient}/*/*")
+    with pytest.raises(UserError, match="folders within folders"):
+        audit("data.ids=none")
+    with pytest.raises(UserError, match="says nothing of the folders above"):
+        audit("data.pattern={label}/*")
     assert audit("data.pattern={patient}/{label}/*")["groups"] == 6
 
 
@@ -178,6 +182,7 @@ def test_a_name_that_could_mean_two_frames_matches_neither():
     [
         {"cx": 0.25, "cy": 0.5, "w": 0.25, "h": 0.5},
         {"x_min": 4, "y_min": 8, "x_max": 12, "y_max": 24},
+        {"x": 4, "y": 8, "w": 8, "h": 16},
         {"left": 4, "top": 8, "width": 8, "height": 16},
         {"x1": 4, "y1": 8, "x2": 12, "y2": 8, "x3": 12, "y3": 24, "x4": 4, "y4": 24},
     ],

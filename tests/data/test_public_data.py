@@ -40,4 +40,5 @@ def test_wcebleedgen(reference, tmp_path):
     assert (len(splits), splits["mask"].count(), result["verdict"]) == (2618, 1295, "cannot tell")
     bleeding = splits.loc[splits["label"] == "bleeding", "fold"]
     assert (bleeding.diff() != 0).sum() < 40  # a random order would change fold a thousand times
+    assert bleeding[207:229].nunique() == 1  # one small lesion, seen from further and further away
     assert splits["fold"].value_counts().min() > 400

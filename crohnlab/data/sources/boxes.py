@@ -21,6 +21,7 @@ BOXES_PREFIX = "boxes "
 FORMS = (
     ("corners", ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")),
     ("corners", ("x1", "y1", "x2", "y2")),
+    ("corners", ("x0", "y0", "x1", "y1")),
     ("corners", ("xmin", "ymin", "xmax", "ymax")),
     ("corners", ("left", "top", "right", "bottom")),
     *(
@@ -28,8 +29,10 @@ FORMS = (
         for kind, position in (
             ("centre", ("cx", "cy")),
             ("centre", ("xcenter", "ycenter")),
+            ("centre", ("centerx", "centery")),
             ("top left", ("left", "top")),
             ("top left", ("xmin", "ymin")),
+            ("top left", ("x", "y")),
         )
         for size in (("w", "h"), ("width", "height"))
     ),
@@ -48,8 +51,14 @@ def box_form(columns: pd.Index) -> tuple[str, list[str]] | None:
 
 def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list[str], list[str]]:
     """A `mask` cell for each of `frames`, which have their `path`, and notes for the user."""
-    sheet = read_frame_table(path, columns, labels="label")
-    sheet, corners = _corners(sheet)
+    sheet = read_frame_table(path, columns)
+    if not (form := box_form(sheet.cells.columns)):
+        raise UserError(
+            f"{sheet.source} has the columns {listed(sheet.cells.columns)}. Boxes need x1, y1, x2 "
+            "and y2 for two corners; left, top, w and h; or cx, cy, w and h for a centre."
+        )
+    kind, box_columns = form
+    sheet, corners = _corners(sheet, kind, box_columns)
     names = sheet.cells["image"]
     rows = match_names(names, frames["image"])
     if (rows == NO_MATCH).all():
@@ -73,27 +82,25 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
         for row in range(len(frames))
     ]
     unit = "pixels" if in_pixels else "shares of the frame"
-    notes = [f"{sum(map(bool, cells)):,} frames have boxes, which were read as {unit}."]
+    notes = [f"{sum(map(bool, cells)):,} frames have boxes, read by their {kind} in {unit}."]
     if len(strays := names[rows == NO_MATCH].unique()):
         notes.append(f"{len(strays):,} images with boxes are not used: {listed(strays, 3)}.")
     return cells, notes
 
 
-def _corners(sheet: Sheet) -> tuple[Sheet, np.ndarray]:
+def _corners(sheet: Sheet, kind: str, columns: list[str]) -> tuple[Sheet, np.ndarray]:
     """The rows that have a box, and (boxes, 4) of left, top, right and bottom."""
-    if not (form := box_form(sheet.cells.columns)):
-        raise UserError(
-            f"{sheet.source} has the columns {listed(sheet.cells.columns)}. Boxes need x1, y1, x2 "
-            "and y2 for two corners; left, top, w and h; or cx, cy, w and h for a centre. Plain x "
-            "and y could mean a corner or a centre, so rename them."
-        )
-    kind, columns = form
     values = np.column_stack([sheet.numbers(name, allow_missing=True) for name in columns])
     is_given = ~np.isnan(values).all(axis=1)
     if (is_partial := is_given & np.isnan(values).any(axis=1)).any():
         raise sheet.error(is_partial, "image", f"has part of a box. Fill in {listed(columns)}.")
     if not is_given.any():
         raise UserError(f"{sheet.source} has no box. Fill in {listed(columns)}.")
+    if name_key(columns[0]) == "x" and np.nanmax(values) <= LARGEST_SHARE:
+        raise UserError(
+            f"{sheet.source}: as shares of the frame, x and y could be a box's centre or its "
+            "corner. Rename them cx and cy, or left and top."
+        )
     points = values[is_given].reshape(is_given.sum(), -1, 2)
     if kind == "corners":
         first, last = points.min(axis=1), points.max(axis=1)

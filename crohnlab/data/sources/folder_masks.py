@@ -11,6 +11,7 @@ from crohnlab.files.images import load_image
 
 MASK_WORD = re.compile(r"(.*[ _-])?(mask|annotation|segmentation|ground[ _-]?truth|gt)s?", re.I)
 SAMPLE = 8
+MOST_MASKS = 0.7  # of the files; more, and they are the data set itself
 _ADDED_WORD = re.compile(r"(?P<frame>.+?)[ _.-](?P<word>[^\W\d_]+)([ _-]?\d)?")
 
 _Key = tuple[tuple[str, ...], str]  # folders, and a stem or a number
@@ -31,10 +32,10 @@ def find_masks(root: Path, names: list[str], open_images: bool) -> dict[str, str
             files_by_word[word].append(name)
     masks: dict[str, str] = {}
     for word, files in sorted(files_by_word.items(), key=lambda item: (-len(item[1]), item[0])):
-        could_be = len(files) < len(names) and not masks.keys() >= set(files)
+        could_be = len(files) <= MOST_MASKS * len(names) and not masks.keys() >= set(files)
         if could_be and (MASK_WORD.fullmatch(word) or (open_images and _look_drawn(root, files))):
             masks = dict.fromkeys(files, word) | masks
-    return masks
+    return masks if len(masks) <= MOST_MASKS * len(names) else {}
 
 
 def _look_drawn(root: Path, files: list[str]) -> bool:

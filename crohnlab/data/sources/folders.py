@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 
 import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
+from crohnlab.data.classes import is_normal
 from crohnlab.data.identity import SPLIT_NAME
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks, pair_masks
@@ -53,11 +55,13 @@ def read_folders(
     folders = [name.split("/")[:-1] for name in frames]
     if "fold" not in fields:
         _take_split_folders(content, folders, root, wording, is_required="label" not in fields)
-    if "label" not in fields:
+    if pattern and "label" in fields:
+        _refuse_unexplained_folders(content.cells["image"], pattern)
+    else:
         levels = _below_shared_folders(folders)
-        _refuse_doubtful_classes(root, content.cells, levels, pattern, data, wording)
         content.cells["label"] = ["".join(names[:1]) for names in levels]
-        _refuse_empty_classes(root, content.cells, listing)
+        _require_class_folders(root, content.cells, listing, pattern, wording)
+        _ask_about_inner_folders(root, content, levels, data, wording)
         content.excluded["outside the class folders"] = sum(not names for names in levels)
         content.cells = content.cells[content.cells["label"] != ""]
     content.excluded["in a format that cannot be read"] = len(listing.skipped_images)
@@ -126,47 +130,68 @@ def _below_shared_folders(folders: list[list[str]]) -> list[list[str]]:
     return folders
 
 
-def _refuse_doubtful_classes(
+def _refuse_unexplained_folders(images: pd.Series, pattern: PathPattern) -> None:
+    """A pattern that is one level too short would take the patients for the classes."""
+    if "/" not in pattern.text.replace("\\", "/") or pattern.text.startswith("*"):
+        return
+    matched = images[pattern.extract(images)["label"] != ""]
+    above = matched.str.replace(pattern.expression, "", regex=True).unique()
+    distinct = {tuple(filterfalse(SPLIT_NAME.fullmatch, path.split("/"))) for path in above}
+    if len(distinct) > 1:
+        raise UserError(
+            f"{pattern.setting} is '{pattern.text}', which fits the end of {matched.iloc[0]} and "
+            f"says nothing of the folders above ({listed(sorted(above), 3)}). Give it a part for "
+            "each level of folders, or begin it with **/ if those mean nothing."
+        )
+
+
+def _require_class_folders(
     root: Path,
     cells: pd.DataFrame,
-    levels: list[list[str]],
+    listing: ImageListing,
     pattern: PathPattern | None,
-    data: DataConfig,
     wording: Wording,
 ) -> None:
-    """The first level of folders gives the classes, unless another reading is as likely."""
-    first = pd.Series(["".join(names[:1]) for names in levels], index=cells.index)
-    classes = set(first) - {""}
+    """Refuse a first level of folders that cannot be the classes."""
+    classes = set(cells["label"]) - {""}
     if len(classes) < 2 or {name.lower() for name in classes} & NOT_CLASSES:
         raise _not_a_data_set(root, wording)
-    if pattern:
-        for name, values in pattern.extract(cells["image"]).items():
-            if values.equals(first):
-                raise UserError(
-                    f"{pattern.setting} takes the first folders in {root} as the {name}, and has "
-                    "no {label}. Add it, or give the labels in a manifest."
-                )
-        return
-    below = {(names[0], names[1]) for names in levels if len(names) > 1}
-    if len(below) > len(classes) and len({name for _, name in below}) > 1 and data.ids == "auto":
+    for name, values in pattern.extract(cells["image"]).items() if pattern else ():
+        if (values == cells["label"]).all():
+            raise UserError(
+                f"{wording.pattern_name} takes the first folders in {root} as the {name}, and has "
+                "no {label}. Add it, or give the labels in a manifest."
+            )
+    if (cells["image"].str.partition("/")[0] == cells["label"]).any():
+        filled = {path.relative_to(root).parts[0] for path in listing.images}
+        if empty := [folder for folder in subfolders(root) if folder.name not in filled]:
+            raise UserError(f"The class folder {empty[0]} has no images. Fill it or remove it.")
+
+
+def _ask_about_inner_folders(
+    root: Path, content: FolderContent, levels: list[list[str]], data: DataConfig, wording: Wording
+) -> None:
+    """Stop if the folders within the first ones could be the classes, or the patients."""
+    outer = {names[0] for names in levels if names}
+    inner = {name for names in levels for name in names[1:]}
+    pairs = {(names[0], names[1]) for names in levels if len(names) > 1}
+    are_divided = len(pairs) > len({first for first, _ in pairs})
+    is_answered = data.pattern or data.ids != "auto"
+    may_be_classes = any(map(is_normal, inner)) and not any(map(is_normal, outer))
+    if may_be_classes or (are_divided and not is_answered):
         example = max(levels, key=len)
         rest = "".join("/*" for _ in example[1:])
         choices = [
             wording.pattern.format(meaning + rest)
             for meaning in ("{label}/{patient}", "{patient}/{label}", "{fold}/{label}")
         ]
+        otherwise = f" If the inner folders are none of these, add {wording.no_ids}."
         raise UserError(
             f"{root} has folders within folders, as in {'/'.join(example)}, and either could name "
             f"the classes or the patients. Say which with {choices[0]}, {choices[1]} or "
-            f"{choices[2]}. If the first are the classes and the others are not patients or "
-            f"videos, add {wording.no_ids}."
+            f"{choices[2]}.{'' if may_be_classes else otherwise}"
         )
-
-
-def _refuse_empty_classes(root: Path, cells: pd.DataFrame, listing: ImageListing) -> None:
-    first_folders = cells["image"].str.partition("/")[0]
-    if (first_folders == cells["label"]).any():
-        filled = {path.relative_to(root).parts[0] for path in listing.images}
-        for folder in subfolders(root):
-            if folder.name not in filled:
-                raise UserError(f"The class folder {folder} has no images. Fill it or remove it.")
+    if inner and not data.pattern:
+        content.notes.append(
+            f"Folders within the classes are not used: {listed(sorted(inner), 3)}."
+        )

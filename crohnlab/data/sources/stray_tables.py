@@ -14,6 +14,7 @@ from crohnlab.files.sheets import file_of, first_lines
 from crohnlab.files.sheets.sources import SEPARATORS
 
 TABLE_SUFFIXES = (".csv", ".xlsx", ".tsv")
+OWN_OUTPUTS = {"validation_in", "predicted"}  # the columns that mark splits and predictions
 
 
 def check_stray_tables(
@@ -40,7 +41,7 @@ def check_stray_tables(
         columns = _columns_of(path)
         if box_form(columns) and "label" not in columns:
             notes.append(f"{path.name} holds boxes, which data.boxes={path.name} would use.")
-        elif "validation_in" not in columns and _mentions_the_frames(path, root, listing):
+        elif not {*columns} & OWN_OUTPUTS and _mentions_the_frames(path, root, listing):
             raise UserError(
                 f"{path} names the frames or their folders, so it may hold the labels. To use it, "
                 "give it as the manifest (data.manifest=FILE); it needs a row for each frame. If "
