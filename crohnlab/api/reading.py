@@ -1,3 +1,107 @@
-"""TRANSITIONAL."""
+"""The reading app, and what follows from its readings."""
 
-__all__: list[str] = []
+from collections.abc import Sequence
+
+from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_table
+from crohnlab.api.result import Result
+from crohnlab.errors import UserError
+from crohnlab.reporting.document import Notes
+
+__all__ = ["review"]
+
+Names = str | Sequence[str]
+
+
+def _names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def review(
+    exams: Location | Sequence[Location],
+    *,
+    annotate: Names = (),
+    blind: Names = (),
+    consensus: Names = (),
+    assisted: Names = (),
+    paired: Names = (),
+    coordinator: Names = (),
+    revoke: Names = (),
+    restore: Names = (),
+    frames: str | None = None,
+    classes: Sequence[str] | None = None,
+    washout: float | None = None,
+    name: str | None = None,
+    patient: str | None = None,
+    date: str | None = None,
+    details: "TableOrPath | None" = None,
+    export: Location | None = None,
+    reports: Location | None = None,
+    overwrite: bool = False,
+    out: Location | None = None,
+    whole_frame: bool = False,
+    host: str = "127.0.0.1",
+    port: int = 8420,
+    url: str | None = None,
+) -> Result:
+    """Get the reading app ready for some exams, or export their readings or reports.
+
+    Args:
+        exams: Exams' folders, a folder of them, videos, or folders of images.
+        annotate: Those who go through each exam in order, without the model.
+        blind: Those who answer the `frames` in an order of their own.
+        consensus: Those who settle the discordant frames.
+        assisted: Those who read with the model's findings and maps.
+        paired: Those who read each exam twice, unaided and aided, in a counterbalanced order.
+        coordinator: Those who follow everyone's progress, and add or revoke readers.
+        revoke: Those whose links end.
+        restore: Revoked readers who get a link again.
+        frames: What is read blind: `all`, `selected`, `sample:N`, or numbers like `10-90,400`.
+        classes: The normal class, then the others from least to most severe.
+        washout: The least number of days between a paired reader's two readings of an exam.
+        name: A single exam's name, which its readers see.
+        patient: Its patient's code, by which an export groups exams.
+        date: Its date, for the report.
+        details: A table of `exam`, `name`, `patient` and `date`, for several exams.
+        export: Write the readings as a study in this folder, and serve nothing.
+        reports: Write each finished reading's report in this folder, and serve nothing.
+        overwrite: Replace files of an export or reports that have been edited.
+        out: Where a video or images are kept once masked.
+        whole_frame: Crop and mask nothing of a video or images.
+        host: The address to listen on.
+        port: The port, or 0 for a free one.
+        url: The address at which a proxy offers the app, with which the links then start.
+
+    Returns:
+        The links under `readers`, and as `.then` the function that serves them until it is
+        interrupted. With `export` or `reports`, what was written.
+
+    Example:
+        >>> app = review("exam", blind=["Ana", "Ben"], frames="sample:500")
+        >>> print(app)
+        >>> threading.Thread(target=app.then, daemon=True).start()
+    """
+    from crohnlab.review import workflows
+    from crohnlab.review.cohort import find_exams
+    from crohnlab.review.enrolment import Enrolment
+
+    if export and reports:
+        raise UserError("Give --export or --reports, and run the command again for the other.")
+    roles = {"annotate": annotate, "blind": blind, "consensus": consensus, "assisted": assisted}
+    roles |= {"paired": paired, "coordinator": coordinator}
+    names = {role: _names(given) for role, given in roles.items()}
+    given = {"name": name, "patient": patient, "date": date}
+    setup = workflows.Setup(
+        Enrolment(names, _names(revoke), _names(restore), frames, classes, washout),
+        {key: str(text) for key, text in given.items() if text is not None},
+        None if details is None else as_table(details),
+    )
+    masked_into, serves = as_path(out) if out else None, not (export or reports)
+    folders = list(find_exams(as_paths(exams), masked_into, whole_frame, prepare=serves))
+    if export:
+        summary = workflows.export_cohort(folders, setup, as_path(export), overwrite)
+        return Result(summary, workflows.export_blocks(summary), [summary.out])
+    if reports:
+        written = workflows.write_reports(folders, setup, as_path(reports), overwrite)
+        return Result(written, [Notes(written.notes)], written.reports)
+    app = workflows.prepare_app(folders, setup, host, port, url)
+    return Result(app, app.blocks(), then=app.serve)

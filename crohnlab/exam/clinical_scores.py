@@ -1,10 +1,11 @@
 """The Lewis score (Gralnek et al. 2008) and CECDAI (Gal et al. 2008), from a reader's descriptors.
 
-Neither follows from frame predictions. docs/exams.md gives the weights' sources.
+Neither follows from frame predictions. docs/reading.md gives the weights' sources.
 """
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from crohnlab.errors import UserError, listed, suggestion
@@ -31,6 +32,44 @@ SEGMENTS = ("proximal", "distal")
 CECDAI_HIGHEST = {"inflammation": 5, "extent": 3, "stricture": 3}
 NOTHING = ("", "none", "null", "normal", "~")
 SPELLINGS = {"yes": "true", "no": "false", "a": "inflammation", "b": "extent", "c": "stricture"}
+
+
+@dataclass(frozen=True)
+class ClinicalScore:
+    """A score's total, its band if it has agreed bands, and a line for each step of its sum."""
+
+    total: int
+    category: str | None
+    arithmetic: list[str]
+
+    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL
+        return getattr(self, key)
+
+
+@dataclass(frozen=True)
+class Tertile:
+    """The points of one third of the small bowel."""
+
+    villi: int
+    ulcers: int
+    total: int
+
+
+@dataclass(frozen=True)
+class LewisScore(ClinicalScore):
+    """The Lewis score. `worst_tertiles` numbers, from 1, each tertile that has the most points."""
+
+    tertiles: list[Tertile]
+    worst_tertiles: list[int]
+    stenosis: int
+
+
+@dataclass(frozen=True)
+class Cecdai(ClinicalScore):
+    """CECDAI, with the points of each half of the small bowel."""
+
+    proximal: int
+    distal: int
 
 
 def _word(value: Any) -> str:
@@ -72,8 +111,14 @@ def _product(given: Any, weights: Weights, where: str) -> tuple[int, str]:
     return points, f"{factors} = {points}"
 
 
-def lewis(descriptors: Any) -> dict[str, Any]:
-    """The worst tertile's villi and ulcers, plus the stenosis."""
+def lewis(descriptors: Any) -> LewisScore:
+    """The worst tertile's points for villi and ulcers, plus the points for a stenosis.
+
+    Example:
+        >>> ulcer = {"number": "single", "extent": "short", "size": "small"}
+        >>> lewis({"tertiles": [{"ulcers": ulcer}, {}, {}]}).total
+        135
+    """
     study = _entries(descriptors, ("tertiles", "stenosis"), "The Lewis score")
     given = study.get("tertiles", [None] * 3)
     if not isinstance(given, list) or len(given) != 3:
@@ -85,26 +130,20 @@ def lewis(descriptors: Any) -> dict[str, Any]:
             where = f"Tertile {number}, {item}"
             parts[item], line = _product(entries.get(item), weights, where)
             arithmetic.append(f"{where}: {line}")
-        tertiles.append(parts | {"total": sum(parts.values())})
-    worst = max(tertile["total"] for tertile in tertiles)
-    tied = [number for number, one in enumerate(tertiles, start=1) if one["total"] == worst]
+        tertiles.append(Tertile(**parts, total=sum(parts.values())))
+    worst = max(tertile.total for tertile in tertiles)
+    tied = [number for number, tertile in enumerate(tertiles, 1) if tertile.total == worst]
     stenosis, line = _product(study.get("stenosis"), STENOSIS, "Stenosis")
     total = worst + stenosis
     arithmetic += [
         f"Stenosis: {line}",
         f"Total: {worst} (worst tertile: {listed(tied)}) + {stenosis} (stenosis) = {total}",
     ]
-    return {
-        "total": total,
-        "category": next(name for least, name in LEWIS_BANDS if total >= least),
-        "tertiles": tertiles,
-        "worst_tertiles": tied,
-        "stenosis": stenosis,
-        "arithmetic": arithmetic,
-    }
+    category = next(name for least, name in LEWIS_BANDS if total >= least)
+    return LewisScore(total, category, arithmetic, tertiles, tied, stenosis)
 
 
-def cecdai(descriptors: Any) -> dict[str, Any]:
+def cecdai(descriptors: Any) -> Cecdai:
     """Inflammation times extent, plus stricture, in each half. It has no agreed categories."""
     study = _entries(descriptors, SEGMENTS, "CECDAI")
     parts, arithmetic = {}, []
@@ -129,7 +168,7 @@ def cecdai(descriptors: Any) -> dict[str, Any]:
         )
     total = sum(parts.values())
     arithmetic.append("Total: {proximal} + {distal} = {total}".format(**parts, total=total))
-    return {"total": total, "category": None, **parts, "arithmetic": arithmetic}
+    return Cecdai(total, None, arithmetic, **parts)
 
 
-SCORES: dict[str, Callable[[Any], dict[str, Any]]] = {"lewis": lewis, "cecdai": cecdai}
+SCORES: dict[str, Callable[[Any], ClinicalScore]] = {"lewis": lewis, "cecdai": cecdai}

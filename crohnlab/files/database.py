@@ -12,9 +12,16 @@ from crohnlab.files.privacy import make_file
 SECONDS_TO_WAIT_FOR_A_WRITER = 30
 
 
+class DatabaseUnusable(UserError):
+    """The file could not be read or written. The same call may succeed once that is put right."""
+
+
 @contextmanager
 def transaction(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
-    """With SQLite's default journal, since a write-ahead log fails on network file systems."""
+    """A connection whose changes are kept if the block ends well, and dropped if it raises.
+
+    It uses SQLite's default journal, since a write-ahead log fails on network file systems.
+    """
     try:
         address = f"{path.absolute().as_uri()}?mode=rw"
         with closing(sqlite3.connect(address, SECONDS_TO_WAIT_FOR_A_WRITER, uri=True)) as database:
@@ -23,7 +30,7 @@ def transaction(path: Path, write: bool = False) -> Iterator[sqlite3.Connection]
                 database.execute("BEGIN IMMEDIATE" if write else "BEGIN")
                 yield database
     except sqlite3.DatabaseError as error:
-        raise UserError(
+        raise DatabaseUnusable(
             f"Cannot use {path}: {error}. Check its permissions and the free space, or restore it "
             "from a copy. What was saved before is intact."
         ) from error

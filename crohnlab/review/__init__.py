@@ -1,1 +1,5 @@
-"""The reading app: annotation, blind reading, consensus and assisted reading."""
+"""The reading app: annotation, blind reading, consensus, assisted reading and reader studies."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,34 +1,23 @@
 """Exams' readings as a study that `agreement`, `labels` and `fit` read."""
 
-import io
+from collections import Counter
 from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
-from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE
-from crohnlab.data.readers.label_versions import label_versions
-from crohnlab.data.readers.readings import CONSENSUS, INDEPENDENT, SELECTOR, parse_readings
+from crohnlab.data.classes import INCONCLUSIVE
 from crohnlab.errors import UserError, listed
-from crohnlab.exam.clinical_scores import SCORES
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_bytes, write_json
-from crohnlab.files.formats import FORMAT_VERSION
-from crohnlab.files.images import write_image
+from crohnlab.files.outputs import own_outputs
 from crohnlab.files.sheets import write_csv
-from crohnlab.review.session import Review
-from crohnlab.review.store import Reader
+from crohnlab.review.cohort import Cohort
+from crohnlab.review.exam_export import ExamExport
+from crohnlab.review.study_folder import ExportRecord, StudyFolder, labels_digest
 
-PHASES = {
-    "annotate": SELECTOR,
-    "blind": INDEPENDENT,
-    "assisted": INDEPENDENT,
-    "consensus": CONSENSUS,
-}
-MARKER = "export.json"
 STRETCHES = 20
 ONE_EXAM_NOTE = (
     "All frames come from one exam, so the groups are stretches of it. A test on them says "
@@ -36,127 +25,158 @@ ONE_EXAM_NOTE = (
 )
 
 
-def export_study(exams: Sequence[ExamFolder], out: Path) -> dict[str, Any]:
-    reviews = {}
-    for exam in exams:
-        review = Review(exam)
-        if (video := f"exam-{review.record['source'][:8]}") in reviews:
-            raise UserError(f"{exam.path} holds the same frames as another exam given. Keep one.")
-        reviews[video] = review
-    if out.exists() and any(out.iterdir()) and not (out / MARKER).exists():
-        raise UserError(f"{out} has other files in it. Give --export a new folder.")
-    rows = [row for video, review in reviews.items() for row in _readings(video, review)]
-    if not rows:
-        raise UserError(f"{listed(exam.path for exam in exams)} has no readings yet.")
-    write_json(out / MARKER, {"format": FORMAT_VERSION, "videos": list(reviews)})
-    readings = pd.DataFrame(rows)
-    manifest = readings.drop_duplicates("image").sort_values(["video", "frame"])
-    manifest = manifest[["image", "video", "frame"]].join(_labels(readings, out), on="image")
-    masks = []
-    for video, review in reviews.items():
-        masks += _write_pictures(review, manifest[manifest["video"] == video], out)
-        for reader in review.store.readers():
-            _write_reader(out, video, review, reader)
-    manifest["mask"] = pd.Series(dict(masks), dtype=str).reindex(manifest["image"]).to_numpy()
-    if len(reviews) == 1:
+@dataclass(frozen=True)
+class ExportSummary:
+    """What an export wrote.
+
+    Attributes:
+        readings: The rows of `readings.csv`.
+        frames: The frames that have a reading.
+        labelled: Those of them that have a class.
+        notes: What was left out, and what the user must know of the groups.
+        out: The study's folder.
+        key: The table beside it that leads back to the exams, and must not be shared.
+    """
+
+    readings: int
+    frames: int
+    labelled: int
+    notes: list[str]
+    out: Path
+    key: Path
+
+
+def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False) -> ExportSummary:
+    """Write the exams' readings as a data set, or bring an earlier export up to date.
+
+    Columns that the user added to the manifest are kept. Any other edit is refused, unless
+    `overwrite` is set.
+    """
+    folder = StudyFolder(out)
+    shares = [ExamExport(review) for review in Cohort(exams).reviews]
+    classes = _common_classes(shares)
+    unread = [share.review.exam.path for share in shares if share.is_unread]
+    if len(unread) == len(shares):
+        raise UserError(f"{listed(unread)} has no readings yet.")
+    if not overwrite:
+        folder.refuse_edits()
+    tables, notes = _frame_tables(shares, folder, overwrite)
+    for name in shares[0].tables:
+        if rows := [row for share in shares for row in share.tables[name]]:
+            tables[f"tables/{name}.csv"] = pd.DataFrame(rows)
+
+    with own_outputs("review", [folder.key], overwrite):
+        _write(folder, shares, tables, classes)
+        write_csv(folder.key, _key(shares))
+
+    labels = pd.Series([row["label"] for share in shares for row in share.frames], dtype=str)
+    left_out = sum((share.left_out for share in shares), Counter())
+    left_out["frames have no label until their consensus"] = int((labels == "").sum())
+    notes += [f"{count:,} {sentence}." for sentence, count in left_out.items() if count]
+    if unread:
+        notes.append(f"No readings yet: {listed(unread)}.")
+    readings = sum(len(share.readings) for share in shares)
+    labelled = int((~labels.isin(["", INCONCLUSIVE])).sum())
+    return ExportSummary(readings, len(labels), labelled, notes, out, folder.key)
+
+
+def _common_classes(shares: Sequence[ExamExport]) -> list[str]:
+    first = shares[0]
+    for share in shares:
+        if share.settings.vocabulary != first.settings.vocabulary:
+            raise UserError(
+                f"{share.review.exam.path} is read with other classes than "
+                f"{first.review.exam.path}. Export each study's exams apart."
+            )
+    return list(first.settings.classes)
+
+
+def _frame_tables(
+    shares: Sequence[ExamExport], folder: StudyFolder, overwrite: bool
+) -> tuple[dict[str, pd.DataFrame], list[str]]:
+    """The manifest and the readings by their file names, and notes on their groups."""
+    manifest = pd.DataFrame([row for share in shares for row in share.frames])
+    if manifest.empty:
+        return {}, ["No frame has an answer that gives a label, so there is no manifest."]
+    manifest = manifest.sort_values(["video", "frame"], ignore_index=True)
+    manifest = manifest.join(folder.added_columns(manifest))
+    readings = pd.DataFrame([row for share in shares for row in share.readings])
+    notes = []
+    if manifest["video"].nunique() == 1:
+        if set(manifest.get("patient", ())) <= set(folder.earlier.patients.values()):
+            manifest = manifest.drop(columns="patient", errors="ignore")  # ours, and one group
         stretch = np.arange(len(manifest)) * STRETCHES // len(manifest)
         manifest = manifest.drop(columns="video").assign(group=[f"stretch{n + 1}" for n in stretch])
-        readings = readings.drop(columns="video").join(
-            manifest.set_index("image")["group"], on="image"
+        readings, shared = readings.drop(columns="video"), ["group"]
+        notes.append(ONE_EXAM_NOTE)
+    elif "patient" in manifest or any(share.settings.patient for share in shares):
+        manifest["patient"], shared = _patients(manifest, shares, folder, overwrite), ["patient"]
+        if unknown := manifest.loc[manifest["patient"] == manifest["video"], "video"].nunique():
+            notes.append(f"{unknown:,} exams have no patient code, and each counts as a patient.")
+    else:
+        shared = []
+    readings = readings.join(manifest.set_index("image")[shared], on="image")
+    return {"manifest.csv": manifest, "readings.csv": readings}, notes
+
+
+def _patients(
+    manifest: pd.DataFrame, shares: Sequence[ExamExport], folder: StudyFolder, overwrite: bool
+) -> pd.Series:
+    """Each frame's patient: its exam's code, or what the user typed, or else the exam itself."""
+    exams = manifest["video"]
+    stored = exams.map({share.code: share.settings.patient for share in shares})
+    typed = manifest.get("patient", pd.Series("", manifest.index))
+    is_by_hand = (typed != "") & (typed != exams.map(folder.earlier.patients))
+    if not overwrite and (clash := is_by_hand & (stored != "") & (typed != stored)).any():
+        row = clash.idxmax()
+        raise UserError(
+            f"{folder.manifest} gives {exams[row]} the patient '{typed[row]}', but its own code is "
+            f"'{stored[row]}'. Correct one of them, or add --overwrite to keep its own."
         )
-    write_csv(out / "readings.csv", readings)
-    write_csv(out / "manifest.csv", manifest)
-    labelled = ~manifest["label"].isin(["", INCONCLUSIVE])
-    notes = [ONE_EXAM_NOTE] * (len(reviews) == 1)
-    if waiting := (manifest["label"] == "").sum():
-        notes.append(f"{waiting:,} frames have no label until their consensus.")
-    counts = {"readings": len(readings), "frames": len(manifest), "labelled": int(labelled.sum())}
-    return counts | {"notes": notes, "out": out}
+    return stored.where(stored != "", typed.where(is_by_hand, exams))
 
 
-def _image_names(video: str, review: Review) -> dict[int, str]:
-    """A frame from a folder keeps its stem, by which `data.readings` finds the original."""
-    frames = review.scores.frames
-    names = [f"{frame:06}" for frame in review.numbers]
-    if frames["name"].notna().all():
-        stems = [str(PurePosixPath(name).with_suffix("")) for name in frames["name"]]
-        is_inside = not any(name.startswith("/") or ".." in name.split("/") for name in stems)
-        names = stems if len(set(stems)) == len(stems) and is_inside else names
-    return {n: f"images/{video}/{name}.jpg" for n, name in zip(review.numbers, names, strict=True)}
+def _write(
+    folder: StudyFolder,
+    shares: Sequence[ExamExport],
+    tables: dict[str, pd.DataFrame],
+    classes: list[str],
+) -> None:
+    codes, written = [share.code for share in shares], set(tables)
+    folder.begin(codes)
+    for share in shares:
+        for row in share.frames:
+            if not (path := folder.path / row["image"]).exists():
+                write_bytes(path, share.review.content.jpeg(row["frame"]))
+        for name, png in share.masks.items():
+            write_bytes(folder.path / name, png)
+        for name, content in share.annotations.items():
+            write_json(folder.path / name, content)
+        written |= {*(row["image"] for row in share.frames), *share.masks, *share.annotations}
+    for name, table in tables.items():
+        write_csv(folder.path / name, table)
+    guarded = [*(tables.keys() - {"manifest.csv"}), *(n for share in shares for n in share.masks)]
+    record = ExportRecord(
+        videos=codes,
+        classes=classes,
+        patients={share.code: share.settings.patient or share.code for share in shares},
+        labels=labels_digest(tables["manifest.csv"]) if "manifest.csv" in tables else None,
+        files=dict(folder.digests(sorted(guarded))),
+    )
+    folder.finish(record, written)
 
 
-def _readings(video: str, review: Review) -> list[dict[str, Any]]:
-    names = _image_names(video, review)
-    return [
-        {
-            "image": names[frame],
-            "reader": reader.name,
-            "label": ";".join(answer.labels),
-            "phase": str(PHASES[reader.mode]),
-            "mode": "assisted" if reader.mode == "assisted" else "blind",
-            "video": video,
-            "frame": frame,
-            "note": answer.note,
-            "time": answer.at,
-        }
-        for reader in review.store.readers()
-        for frame, answer in review.store.answers(reader).items()
-    ]
-
-
-def _labels(readings: pd.DataFrame, out: Path) -> pd.DataFrame:
-    """By image, the latest phase's label. Assisted readings count only where no other exists."""
-    found = []
-    for mode in ("blind", "assisted"):
-        table = readings.loc[readings["mode"] == mode, ["image", "reader", "label", "phase"]]
-        if table.empty:
-            continue
-        table.attrs["path"] = out / "readings.csv"
-        parsed = parse_readings(table, CROHN_CLASSES)
-        versions = label_versions(parsed)
-        for phase in sorted(versions.filter(like="phase"), reverse=True):
-            labels = versions[phase]
-            kept = labels != ""
-            if phase == "phase3":  # a frame that still awaits its consensus has no label
-                kept |= parsed.answers.groupby("image")["label"].nunique().reindex(labels.index) > 1
-            labels = labels[kept]
-            source = "assisted" if mode == "assisted" else phase
-            found.append(pd.DataFrame({"label": labels, "label_source": source}))
-    labels = pd.concat(found)
-    return labels[~labels.index.duplicated()]
-
-
-def _write_pictures(review: Review, frames: pd.DataFrame, out: Path) -> list[tuple[str, str]]:
-    """Gives the images that have a mask: the consensus's, or else the mean of the readers'."""
-    painted = [(one, review.store.masked_frames(one)) for one in review.store.readers()]
-    masks = []
-    for image, frame in zip(frames["image"], frames["frame"], strict=True):
-        if not (out / image).exists():
-            write_bytes(out / image, review.jpeg(frame))
-        painters = [reader for reader, own in painted if frame in own]
-        if painters := [one for one in painters if one.mode == "consensus"] or painters:
-            layers = [Image.open(io.BytesIO(review.mask(one, frame))) for one in painters]
-            mean = np.mean([np.asarray(layer.getchannel("A")) for layer in layers], axis=0)
-            name = "masks" + image.removeprefix("images").removesuffix(".jpg") + ".png"
-            write_image(out / name, np.ceil(mean).astype(np.uint8))
-            masks.append((image, name))
-    return masks
-
-
-def _write_reader(out: Path, video: str, review: Review, reader: Reader) -> None:
-    """One JSON file for each video and reader, like those of the thesis's annotation tool."""
-    content = {
-        "format": FORMAT_VERSION,
-        "video": video,
-        "reader": reader.name,
-        "mode": reader.mode,
-        "annotations": [
-            {"frame": frame, "labels": one.labels, "note": one.note, "time": one.at}
-            for frame, one in review.store.answers(reader).items()
-        ],
-        "scores": {
-            name: {"descriptors": descriptors, **SCORES[name](descriptors)}
-            for name, descriptors in review.store.descriptors(reader).items()
-        },
-    }
-    write_json(out / "annotations" / f"{video}-reader{reader.id}.json", content)
+def _key(shares: Sequence[ExamExport]) -> pd.DataFrame:
+    """A row for each exam, and one for each exported frame that came from a named image."""
+    rows = []
+    for share in shares:
+        exam, settings = share.review.exam, share.settings
+        whose = {"exam": share.code, "folder": str(exam.path.resolve()), "name": settings.name}
+        rows.append(whose | {"patient": settings.patient, "date": settings.date})
+        names = exam.scores().frames.set_index("frame")["name"].dropna()
+        rows += [
+            {"exam": share.code, "image": row["image"], "source": names[row["frame"]]}
+            for row in share.frames
+            if row["frame"] in names
+        ]
+    return pd.DataFrame(rows).fillna("")
