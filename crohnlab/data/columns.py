@@ -30,7 +30,7 @@ COLUMN_ALIASES = {
 }
 MAX_FRAMES = 2_000_000
 ONE_HOT_SHARE = 0.9  # of the rows with any mark; fewer with one mark, and the columns are flags
-_MARKS = {"1": True, "1.0": True, "true": True, "0": False, "0.0": False, "false": False, "": False}
+_MARKED, _UNMARKED = r"1([.,]0+)?(e\+?0+)?|true", r"(0([.,]0+)?(e\+?0+)?|false)?"
 
 
 def read_frame_table(
@@ -138,8 +138,8 @@ def _first_image_headers(rows: Iterator[sources.Row]) -> list[str]:
     """The names above the first cells that name image files."""
     with suppress(csv.Error):  # the wrong separator can leave a quote open
         for (_, above), (_, cells) in pairwise(islice(rows, HEADER_SEARCH_ROWS + 1)):
-            if len(above) > 1 and (names := _image_headers(above, cells)):
-                return names
+            if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in cells):
+                return _image_headers(above, cells) if len(above) > 1 else []
     return []
 
 
@@ -148,26 +148,35 @@ def _image_headers(header: list[str], row: list[str]) -> list[str]:
     return [name for name, cell in pairs if name and cell.lower().endswith(IMAGE_SUFFIXES)]
 
 
+def _marks(column: pd.Series) -> pd.Series | None:
+    """1, 0, or NaN for anything else, if nearly all of the column is 0 and 1."""
+    distinct = pd.Series(column.unique(), index=column.unique(), dtype=str).str.lower()
+    is_marked, is_unmarked = distinct.str.fullmatch(_MARKED), distinct.str.fullmatch(_UNMARKED)
+    marks = column.map(is_marked.astype(float).where(is_marked | is_unmarked))
+    is_filled = column != ""
+    return marks if is_filled.any() and marks[is_filled].notna().mean() >= ONE_HOT_SHARE else None
+
+
 def _with_one_hot_labels(sheet: Sheet, classes: list[str] | None) -> Sheet:
     cells = sheet.cells
     if "label" in cells:
         return sheet
-    marks = {
-        str(name): column.str.lower().map(_MARKS)
-        for name, column in cells.items()
-        if name not in STANDARD_COLUMNS and all(cell.lower() in _MARKS for cell in column.unique())
-    }
+    columns = (str(name) for name in cells if name not in STANDARD_COLUMNS)
+    marks = {name: column for name in columns if (column := _marks(cells[name])) is not None}
     declared = {name_key(name) for name in classes or ()}
     is_declared = bool(declared) and declared <= set(map(name_key, marks))
     if is_declared:
         marks = {name: column for name, column in marks.items() if name_key(name) in declared}
     if len(marks) < 2:
         return sheet
-    marked = pd.DataFrame(marks).astype(bool)
+    marked = pd.DataFrame(marks) == 1
     counts = marked.sum(axis=1)
     is_one_hot = (counts == 1).sum() >= ONE_HOT_SHARE * (counts > 0).sum() > len(cells) / 2
     if not (is_declared or is_one_hot):
         return sheet
+    for name, column in marks.items():
+        if column.isna().any():
+            raise sheet.error(column.isna(), name, "is neither 0 nor 1. Correct it.")
     names = marked.columns.to_numpy()
     labels = [FINDINGS_SEPARATOR.join(names[row]) for row in marked.to_numpy()]
     sheet = sheet.with_cells(cells.drop(columns=list(marks)).assign(label=labels))

@@ -95,6 +95,8 @@ def test_a_table_with_names_of_its_own(audit, root):
     one_hot = {"image_path": paths, "Dataset": "A", "Normal": [1, 0] * 20, "Ulcer": [0, 1] * 20}
     splits = audit(table=pd.DataFrame(one_hot)).splits
     assert (splits["image"].str.split("/").str[1] == splits["label"]).all() and len(splits) == 40
+    with pytest.raises(UserError, match="row 41: Ulcer 'yes' is neither"):
+        audit(table=pd.DataFrame(one_hot | {"Ulcer": [*one_hot["Ulcer"][:-1], "yes"]}))
     with pytest.raises(UserError, match=r"data\.columns\.image"):
         audit(table=pd.DataFrame({"key": range(40), "label": LABELS * 20}))
     assert audit("data.columns.image=key")["frames"] == 40
@@ -196,6 +198,13 @@ def test_boxes_serve_as_masks(root, frames, cohort, box):
     expected[1, 8:24, 4:12] = 255
     assert (read_masks(frame_set, 32) == expected).all()
     assert "lost.png" in " ".join(frame_set.notes)
+
+
+def test_boxes_in_two_units_are_refused(root, frames, cohort):
+    frames(root, cohort["image"])
+    cohort.assign(cx=[0.5] * 47 + [16], cy=0.5, w=0.2, h=0.2).to_csv(root / "manifest.csv")
+    with pytest.raises(UserError, match=r"row 49: .* other units"):
+        load(root, boxes=str(root / "manifest.csv"))
 
 
 def test_outside_labels_are_put_in_the_models_classes(root, frames, cohort):

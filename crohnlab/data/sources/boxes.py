@@ -66,13 +66,17 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
             f"No image in {path} (such as '{names.iloc[0]}') is one frame of the data set (which "
             f"has '{frames['image'].iloc[0]}'). Use the same names in both, with their folders."
         )
-    in_pixels = corners.max() > LARGEST_SHARE
-    if in_pixels:
+    is_used, is_large = rows != NO_MATCH, corners.max(axis=1) > LARGEST_SHARE
+    if in_pixels := is_large[is_used].any():
+        if not is_large[is_used].all():
+            is_odd = is_used & (is_large if is_large[is_used].mean() < 0.5 else ~is_large)
+            problem = "has a box in other units than the rest. Use pixels, or shares, throughout."
+            raise sheet.error(is_odd, "image", problem)
         files = frames["path"].to_numpy()
         sizes = {row: image_size(Path(files[row])) for row in set(rows) - {NO_MATCH}}
         corners = corners / np.array([np.tile(sizes.get(row, (1, 1)), 2) for row in rows])
     corners = corners.clip(0, 1)
-    if (is_void := (corners[:, :2] >= corners[:, 2:]).any(axis=1) & (rows != NO_MATCH)).any():
+    if (is_void := (corners[:, :2] >= corners[:, 2:]).any(axis=1) & is_used).any():
         raise sheet.error(is_void, "image", "has a box that covers none of it. Correct the box.")
     texts = defaultdict(set)
     for row, box in zip(rows, corners, strict=True):
@@ -83,7 +87,7 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
     ]
     unit = "pixels" if in_pixels else "shares of the frame"
     notes = [f"{sum(map(bool, cells)):,} frames have boxes, read by their {kind} in {unit}."]
-    if len(strays := names[rows == NO_MATCH].unique()):
+    if len(strays := names[~is_used].unique()):
         notes.append(f"{len(strays):,} images with boxes are not used: {listed(strays, 3)}.")
     return cells, notes
 
