@@ -1,10 +1,11 @@
 """Saliency maps of a run's networks, and checks of them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from crohnlab.api.arguments import Location, as_path, as_paths
 from crohnlab.api.result import Result
+from crohnlab.errors import UserError
 from crohnlab.runs.run import Run
 from crohnlab.saliency.methods import PREDICTED, parse_methods
 from crohnlab.saliency.options import MapOptions
@@ -68,6 +69,10 @@ def stability(
     *,
     data: Location | None = None,
     images: Location | Sequence[Location] | None = None,
+    map: Mapping[str, str] | None = None,
+    columns: Mapping[str, str] | None = None,
+    pattern: str | None = None,
+    no_ids: bool = False,
     frames: int = 250,
     methods: str | Sequence[str] | None = None,
     target: str = PREDICTED,
@@ -81,6 +86,10 @@ def stability(
         folder: A run with at least two finished folds. `stability.*` is written into it.
         data: An outside data set with labels. The default is the run's holdout.
         images: Outside images with no labels, in place of `data`.
+        map: Sends a label of `data` to one of the run's classes, to `lesion` or to `skip`.
+        columns: The name in `data` of a column such as `patient`.
+        pattern: What the paths in `data` say, as in `{video}_{frame}.jpg`.
+        no_ids: Your word that nothing in `data` names a patient.
         frames: The most frames to use.
 
     The other arguments are those of `explain`.
@@ -88,13 +97,18 @@ def stability(
     Returns:
         Under `stability`, a row for each method and label, whose `cc` is the mean correlation.
     """
+    from crohnlab.runs.table_options import TableOptions
     from crohnlab.saliency.run_checks import check_stability
+    from crohnlab.saliency.unseen_frames import OutsideSet
 
+    if data is None and (map or columns or pattern or no_ids):
+        raise UserError("--map, --columns, --pattern and --no-ids say how to read --data. Give it.")
+    tables = TableOptions(columns=columns or {}, pattern=pattern, no_ids=no_ids)
     report = check_stability(
         Run(as_path(folder)),
         MapOptions(parse_methods(methods), target, layer, device, trust_code),
         frames,
-        None if data is None else as_path(data),
+        None if data is None else OutsideSet(as_path(data), map or {}, tables),
         None if images is None else as_paths(images),
     )
     return Result(report.result, [report.table], report.written)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crohnlab import api
 from crohnlab.api.result import Result
-from crohnlab.cli.verbs import Verbs, add_network_options, add_overwrite, options_of
+from crohnlab.cli.verbs import Verbs, add_network_options, add_overwrite, key_values, options_of
 from crohnlab.saliency.methods import METHODS, PREDICTED
 
 
@@ -27,6 +27,11 @@ def register(verbs: Verbs) -> None:
     frames.add_argument("--data", type=Path, help="an outside data set (default: the holdout)")
     frames.add_argument("--images", type=Path, nargs="+", help="outside images with no labels")
     parser.add_argument("--frames", type=int, default=250, help="use at most this many")
+    reading = parser.add_argument_group("reading --data, as `evaluate` does")
+    reading.add_argument("--map", nargs="+", default=[], metavar="THEIRS=OURS", help="for labels")
+    reading.add_argument("--columns", nargs="+", default=[], metavar="ROLE=NAME")
+    reading.add_argument("--pattern", help="what the paths say, as in '{video}_{frame}.jpg'")
+    reading.add_argument("--no-ids", action="store_true", help="nothing in it names patients")
     _add_map_options(parser, with_target=True)
 
     parser = verbs.add("sanity", sanity)
@@ -64,7 +69,10 @@ def explain(arguments: Namespace) -> Result:
 
 def stability(arguments: Namespace) -> Result:
     """How alike the folds' maps are, on frames that none of them trained on."""
-    return api.stability(**options_of(arguments))
+    options = options_of(arguments)
+    for name in ("map", "columns"):
+        options[name] = key_values(f"--{name}", options[name])
+    return api.stability(**options)
 
 
 def sanity(arguments: Namespace) -> Result:

@@ -137,7 +137,7 @@ def _measure_fold(run: Run, fold: FoldFolder, device: str, trust_code: bool) -> 
     initial = load_classifier(fold.initial, trust_code) if fold.initial.exists() else None
     frames, labels = _training_set(run, fold)
     measured = measure(trained, initial, torch.from_numpy(frames), torch.from_numpy(labels))
-    tested = read_predictions(fold.predictions, respell=False)
+    tested = read_predictions(fold.predictions)
     sizes_and_error = {
         "train_size": len(labels),
         "test_size": len(tested.table),

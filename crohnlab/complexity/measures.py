@@ -12,6 +12,7 @@ from crohnlab.errors import UserError
 from crohnlab.models.classifier import Classifier
 from crohnlab.models.families import VggUnet
 from crohnlab.models.folding import fold_batch_norm, frozen_copy
+from crohnlab.models.hardware import exact_float32
 
 MARGIN_QUANTILE = 0.1
 # A path's product of weights means something only through these.
@@ -40,6 +41,7 @@ class Measured:
     notes: list[str]  # why anything is unavailable
 
 
+@exact_float32()
 def measure(
     trained: Classifier, initial: Classifier | None, frames: Tensor, labels: Tensor
 ) -> Measured:
@@ -79,7 +81,7 @@ def prepared(network: Classifier) -> Classifier:
     if isinstance(copy.backbone, VggUnet):
         copy.backbone.decoder = None
     probe = torch.linspace(0, 255, size * size * 3, device=network.mean.device)
-    return fold_batch_norm(copy, probe.view(1, size, size, 3))
+    return fold_batch_norm(copy, probe.view(1, size, size, 3), required=True)
 
 
 def path_norm(network: Classifier) -> float:

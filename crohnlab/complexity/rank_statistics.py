@@ -83,7 +83,7 @@ class AxisPairs:
         return (sure**2 - 0.5).clip(0)
 
     def sign_errors(self, agreement: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """The weighted sign-error of each environment with enough weight (Dziugaite et al. 2020)."""
+        """The sign-error of each environment with enough weight (Dziugaite et al. 2020)."""
         weights = np.where(np.isfinite(agreement), confidence, 0)
         total, squares, wrong = (
             np.bincount(self.environment, terms)

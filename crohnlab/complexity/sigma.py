@@ -45,7 +45,7 @@ def logits_of(network: nn.Module, frames: Tensor) -> Tensor:
 
 
 class Perturbation:
-    """Adds noise to a copy's weights. `right` says which frames the unperturbed network gets right."""
+    """Adds noise to a copy's weights. `right` marks the frames that the original gets right."""
 
     def __init__(
         self, network: nn.Module, frames: Tensor, labels: Tensor, right: Tensor, seed: int = 0

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from crohnlab.models.classifier import normalise, per_channel
 from crohnlab.saliency.anatomy import Anatomy, as_logits, is_familiar
 from crohnlab.saliency.methods import METHODS
 from crohnlab.saliency.targets import LESION_CODE, PREDICTED_CODE
@@ -23,14 +24,12 @@ class Normalisation:
     @staticmethod
     def of_shares(mean: Sequence[float], std: Sequence[float]) -> "Normalisation":
         """From each channel's mean and deviation on a scale of 0 to 1."""
-        return Normalisation(
-            *(255 * torch.as_tensor(part).float().view(1, -1, 1, 1) for part in (mean, std))
-        )
+        return Normalisation(per_channel(mean), per_channel(std))
 
     def __call__(self, frames: Tensor) -> Tensor:
         """Frames (N, H, W, 3) as normalised floats (N, 3, H, W)."""
         mean, std = self.mean.to(frames.device), self.std.to(frames.device)
-        return (frames.permute(0, 3, 1, 2).float() - mean) / std
+        return normalise(frames, mean, std, channels_last=True)
 
     def grey(self, level: int, like: Tensor) -> Tensor:
         """The input (1, 3, H, W) for a frame of one grey level, with the size of `like`."""

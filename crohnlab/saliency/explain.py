@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from crohnlab import __version__
 from crohnlab.errors import UserError
@@ -139,13 +138,3 @@ def current_maps(
     if not out.answers(request.fingerprint):
         explain_images(request, out, overwrite=out.exists())
     return out
-
-
-# TRANSITIONAL: use `current_maps`
-def load_explainers(model: str, fold: int | None, methods: Any, target: str) -> Any:
-    return MapOptions(methods, target)
-
-
-# TRANSITIONAL: use `current_maps`
-def write_explanations(model: str, options: Any, images: Any, out: MapFolder, human: bool) -> None:
-    current_maps(Run(model), images, out.path, options)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os.path import abspath, commonprefix
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,9 +46,6 @@ class MapRecord:
         if isinstance(self.rule, dict):
             object.__setattr__(self, "rule", DecisionRule(**self.rule))
 
-    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL: use the attributes
-        return getattr(self, key)
-
 
 @dataclass(frozen=True)
 class FoldImages:
@@ -88,9 +84,6 @@ class MapFolder:
         if not read_versioned(self.record_file).get("complete"):
             raise UserError(f"`explain` did not finish in {self.path}. Run it again.")
         return read_stored(self.record_file, MapRecord)
-
-    def read_record(self) -> MapRecord:  # TRANSITIONAL: use `record`
-        return self.record
 
     @property
     def classes(self) -> Classes:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from crohnlab.data.classes import Classes
 from crohnlab.errors import UserError, listed
 from crohnlab.models.folding import fold_batch_norm
+from crohnlab.models.hardware import exact_float32
 from crohnlab.saliency.anatomy import examine, is_familiar, working_copy
 from crohnlab.saliency.batch import Batch, Normalisation, TargetScore
 from crohnlab.saliency.gradient_maps import first_pass
@@ -43,6 +44,7 @@ def isolated(device: torch.device) -> Iterator[None]:
         torch.inference_mode(False),
         torch.enable_grad(),
         torch.autocast(device.type, enabled=False),
+        exact_float32(),
         torch.random.fork_rng(accelerators, device_type=device.type if accelerators else "cuda"),
     ):
         yield
@@ -85,7 +87,7 @@ class MapMaker:
         self.batch_size = max(1, PIXELS_PER_BATCH // (shape[1] * shape[2]))
         with isolated(self.device):
             probe = torch.randn(1, *shape).to(self.device)
-            # Folding is quicker, but it changes what single layers give, and the memory's layout.
+            # A folded network is quicker, but its single layers no longer give what they did.
             if is_familiar(network) and layer is None:
                 copy = fold_batch_norm(_in_float32(network), probe)
             else:
@@ -116,7 +118,7 @@ class MapMaker:
         with isolated(self.device):
             codes = torch.full((len(inputs),), self.code) if codes is None else codes
             batch = Batch(
-                inputs.detach().to(self.device, torch.float32, copy=True),
+                inputs.detach().float().to(self.device, copy=True),
                 codes.to(self.device, copy=True),
                 self.score,
                 self.anatomy,

@@ -34,9 +34,6 @@ class MapIndex:
     classes: list[str]
     negative: str | None
 
-    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL: use the attributes
-        return getattr(self, key)
-
     def describes_same_maps(self, other: "MapIndex") -> bool:
         """Whether both are of the same frames, methods and target, wherever the files now are."""
         names = ("checksums", "methods", "target", "classes")

@@ -27,7 +27,12 @@ from crohnlab.saliency.checks_report import (
     stability_table,
 )
 from crohnlab.saliency.options import MapOptions
-from crohnlab.saliency.unseen_frames import balanced_sample, frames_no_fold_saw, own_frames
+from crohnlab.saliency.unseen_frames import (
+    OutsideSet,
+    balanced_sample,
+    frames_no_fold_saw,
+    own_frames,
+)
 from crohnlab.tracking.wandb_runs import log_analysis
 
 if TYPE_CHECKING:
@@ -51,7 +56,7 @@ def check_stability(
     run: Run,
     options: MapOptions,
     most_frames: int,
-    data: Path | None = None,
+    data: OutsideSet | None = None,
     images: list[Path] | None = None,
 ) -> CheckReport:
     """Compare the folds' maps of outside frames or the holdout, and write `stability.*`."""

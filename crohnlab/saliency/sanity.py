@@ -68,7 +68,7 @@ class SanityChecks:
     def run(self, frames: pd.DataFrame) -> list[MethodCheck]:
         """A row for each method and baseline. `frames` has a path, mask_path and group."""
         size = self.explainer.size
-        masks = (load_mask(Path(cell), size) if cell else None for cell in frames["mask_path"])
+        masks = (load_mask(cell, size) if cell else None for cell in frames["mask_path"])
         batches = self.explainer.read([Path(path) for path in frames["path"]])
         for batch in progress(batches, "Checking", -(-len(frames) // self.explainer.batch_size)):
             self._score_batch(batch, [next(masks) for _ in batch])

@@ -1,5 +1,7 @@
 """Frames that a run's networks did not learn from, to check their maps on."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,16 @@ from crohnlab.files.parallel import in_parallel
 from crohnlab.runs.frames import with_files
 from crohnlab.runs.outside import find_overlap, prepare_outside
 from crohnlab.runs.run import Run
+from crohnlab.runs.table_options import TableOptions
+
+
+@dataclass(frozen=True)
+class OutsideSet:
+    """A labelled data set from elsewhere, and how to read it, as `evaluate --data` takes one."""
+
+    source: Path
+    mapping: Mapping[str, str] = field(default_factory=dict)  # its labels, to the run's classes
+    tables: TableOptions = field(default_factory=TableOptions)
 
 
 def own_frames(run: Run, fold: int) -> pd.DataFrame:
@@ -21,13 +33,13 @@ def own_frames(run: Run, fold: int) -> pd.DataFrame:
 
 
 def frames_no_fold_saw(
-    run: Run, data: Path | None, images: list[Path] | None
+    run: Run, data: OutsideSet | None = None, images: list[Path] | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Outside data, unlabelled images, or else the holdout; and notes on what was left out."""
     if data and images:
         raise UserError("Give outside frames with either --data or --images, and not with both.")
     if data:
-        outside = prepare_outside(run, data, {})
+        outside = prepare_outside(run, data.source, data.mapping, data.tables)
         return outside.dataset.frames, outside.notes
     if images:
         return _unlabelled_frames(run, collect_images(images))

@@ -174,7 +174,14 @@ class SaliencyCallback(L.Callback):
         shape: Sequence[int],
         normalisation: Normalisation | None,
     ) -> MapMaker:
-        network = getattr(task, "tested", task)
+        network = getattr(task, "tested", None)
+        if not isinstance(network, nn.Module):
+            network = task
+            if type(task).forward is L.LightningModule.forward:
+                raise UserError(
+                    f"{type(task).__name__} has no `forward` to explain. Give it one that takes "
+                    "normalised images and gives logits."
+                )
         declared = (getattr(owner, "classes", None) for owner in (task, datamodule))
         classes = next((names for names in declared if isinstance(names, Classes)), None)
         return MapMaker(
@@ -202,36 +209,3 @@ def _log_overlays(logger: Any, index: MapIndex, snapshot: Snapshot, epoch: Epoch
         shown = zip(index.paths[:MOST_LOGGED_FRAMES], maps, strict=False)
         overlays = [load_overlay(Path(path), saliency, method) for path, saliency in shown]
         log_images(logger, f"maps/{method}", overlays, f"epoch {epoch}")
-
-
-class SaliencyMaps(L.Callback):  # TRANSITIONAL: use SaliencyCallback
-    def __init__(
-        self, store: MapStore, frames: Any, settings: Any, negative: Any, overlays: bool = False
-    ) -> None:
-        self.negative, self.schedule = negative, settings.schedule
-        self.inner = SaliencyCallback(
-            store.folder,
-            frames,
-            settings.methods,
-            settings.target,
-            "every",
-            settings.size,
-            overlays,
-        )
-
-    def on_train_start(self, trainer: L.Trainer, module: Any) -> None:
-        if trainer.current_epoch == 0 and trainer.is_global_zero and self.schedule != "last":
-            self.record(module.tested, 0, trainer.logger)
-
-    def on_train_epoch_end(self, trainer: L.Trainer, module: Any) -> None:
-        if trainer.is_global_zero and is_scheduled(self.schedule, trainer.current_epoch + 1):
-            self.record(module.tested, trainer.current_epoch + 1, trainer.logger)
-
-    def record(self, network: Any, epoch: Epoch, logger: Any = None) -> None:
-        from types import SimpleNamespace
-
-        classes = Classes(tuple(network.spec.classes), self.negative)
-        task: Any = SimpleNamespace(tested=network.backbone, classes=classes)
-        mean, std = (part.flatten().cpu() / 255 for part in (network.mean, network.std))
-        data = SimpleNamespace(unseen_frames=None, size=network.spec.size, mean=mean, std=std)
-        self.inner._record(epoch, task, data, None, logger)

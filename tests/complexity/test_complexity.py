@@ -33,7 +33,11 @@ SCRATCH = ["data.validation=0", "optim.schedule=constant", "data.folds=1"]
 def family(name, classes=2, size=16, **settings):
     torch.manual_seed(0)
     spec = ModelSpec(
-        name, list("abcdefghij")[:classes], size, family=asdict(FamilyConfig(**settings))
+        name,
+        list("abcdefghij")[:classes],
+        size,
+        kind=name,
+        settings=asdict(FamilyConfig(**settings)),
     )
     return Classifier(spec)
 

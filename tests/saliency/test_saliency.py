@@ -188,7 +188,7 @@ def test_an_all_zero_grad_cam_is_blank_and_flagged(cli, run, study, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
     network = load_classifier(copy / "fold1/model.safetensors")
     network.backbone.get_classifier().weight.data.fill_(-1)
-    save_classifier(copy / "fold1/model.safetensors", network.spec, network.state_dict())
+    save_classifier(copy / "fold1/model.safetensors", network)
     found = cli(
         "explain",
         copy,
