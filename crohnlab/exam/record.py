@@ -1,7 +1,7 @@
 """What is known of an exam as a whole: the content of `exam.json`."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 from crohnlab.exam.card import ModelCard
 from crohnlab.exam.operating import OperatingPoint
@@ -51,9 +51,6 @@ class ExamRecord:
             object.__setattr__(self, "card", ModelCard.from_stored(self.card))
         if isinstance(self.achieved, dict):
             object.__setattr__(self, "achieved", OperatingPoint.from_stored(self.achieved))
-
-    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL
-        return getattr(self, key)
 
     @property
     def synthetic(self) -> bool:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from matplotlib.axes import Axes
 from PIL import Image
 
 from crohnlab.exam.operating import OperatingPoint
-from crohnlab.exam.pictures import decode, map_legend, with_map
+from crohnlab.exam.pictures import decode, map_legend
 from crohnlab.exam.screened import Finding, ScreenedExam
 from crohnlab.exam.wording import FRAMES_IN_AN_EXAM, basis, clock, counted, false_frames
 from crohnlab.files.images import encode_image
@@ -72,14 +71,6 @@ class ExamSummary:
         """What the verb prints."""
         first = _listing("First findings", self.first_findings)
         return [Notes(self.notes), self.headline, " ".join(self.method), *first]
-
-
-def problem_notes(record: Any) -> list[str]:  # TRANSITIONAL: use record.problem_notes
-    return record.problem_notes
-
-
-def with_activation(jpeg: bytes, activation: bytes) -> np.ndarray:  # TRANSITIONAL
-    return with_map(decode(jpeg), decode(activation), 1)
 
 
 def write_outputs(exam: ScreenedExam, device: str) -> ExamSummary:

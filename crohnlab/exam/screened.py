@@ -44,8 +44,6 @@ class Finding:
     score: float
     probability: float
     frames: tuple[int, ...]
-    peak: int  # TRANSITIONAL
-    rows: np.ndarray  # TRANSITIONAL
 
     def as_stored(self) -> dict[str, object]:
         """Its row of `findings.csv`."""
@@ -154,8 +152,6 @@ class ScreenedExam:
             score=float(self.lesion_score[peak]),
             probability=float(self.scores.probabilities[peak, lesion]),
             frames=tuple(self.numbers[rows].tolist()),
-            peak=peak,  # TRANSITIONAL
-            rows=rows,  # TRANSITIONAL
         )
 
     def _rank_findings(self) -> np.ndarray:

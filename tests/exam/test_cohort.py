@@ -12,6 +12,7 @@ from crohnlab.errors import UserError
 from crohnlab.exam import screening
 from crohnlab.exam.cohort import exam_names
 from crohnlab.exam.lesion_results import mean_count
+from crohnlab.review import Review
 from crohnlab.synthetic.video import synthesize_cohort
 
 COLUMNS = ["exam", "first_frame", "last_frame", "label"]
@@ -184,3 +185,15 @@ def test_exams_with_one_file_name_get_their_folders_names():
     assert exam_names([*map(Path, paths)]) == ["p1-exam", "p2-EXAM", "other", "x-mpg", "x-avi"]
     with pytest.raises(UserError, match="given twice"):
         exam_names([Path("a.mpg"), Path("./a.mpg")])
+
+
+def test_the_readers_consensus_serves_as_the_reference(scored):
+    exam = scored("exam", 12, {3: ("S", 0.9), 11: ("E", 0.8)})
+    with pytest.raises(UserError, match="not been read in full"):
+        api.evaluate(exam.path, reference="consensus")
+    review = Review(exam)
+    (reader,) = review.enrol({"annotate": ["selector"]})
+    review.answer(reader, 0, 11, ["N"])
+    review.answer(reader, 2, 4, ["S"])
+    results = api.evaluate(exam.path, reference="consensus")
+    assert (results["lesions"], results["found"], results["false_findings"]) == (1, 1, 1)
