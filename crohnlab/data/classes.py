@@ -153,10 +153,8 @@ class Classes:
         is_crohn_doubt = key == CROHN_DOUBT and _speaks_crohn(map(spelling_key, self.names))
         return INCONCLUSIVE if is_doubt(label) or is_crohn_doubt else None
 
-    def standardise(self, sheet: Sheet | pd.DataFrame, column: str, remedy: str = "") -> pd.Series:
+    def standardise(self, sheet: Sheet, column: str, remedy: str = "") -> pd.Series:
         """The column in this list's spellings. Empty cells stay empty."""
-        if isinstance(sheet, pd.DataFrame):  # TRANSITIONAL
-            sheet = Sheet(sheet.attrs.get("path"), sheet)
         labels = sheet.cells[column]
         names = {label: self.find(label) if label else "" for label in labels.unique()}
         if unknown := [label for label, name in names.items() if name is None]:

@@ -12,7 +12,6 @@ from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.identity import ID_COLUMNS, declared_id, same_ids, widest_id
 from crohnlab.data.scenes import find_scenes
 from crohnlab.errors import UserError
-from crohnlab.files.sheets import Sheet
 
 BLOCKS = 20
 BLOCK_LENGTHS = (0.5, 1.75)  # relative to the mean
@@ -48,10 +47,6 @@ def describe_basis(basis: str) -> str:
         else f"No patient or video ids were given, so groups were inferred from {basis}."
     )
     return f"{opening} They only approximate patients: one patient may be in several groups."
-
-
-def id_column(table: pd.DataFrame) -> str | None:  # TRANSITIONAL: use declared_id
-    return declared_id(Sheet(table.attrs.get("path"), table))
 
 
 def thumbnails(frames: pd.DataFrame, data: DataConfig) -> FrameCache:

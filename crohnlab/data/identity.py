@@ -138,7 +138,7 @@ def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[
     explained = labels + "/" + folders.map({name: _split_of(name) for name in folders.unique()})
     sources = [*_columns(cells, {*used}, labels), *_folder_levels(folders)]
     if not declared:
-        sources += _name_parts(cells["image"], folders)
+        sources += _name_parts(cells["image"], folders + "/" + labels)
     candidates, partitions = [], set()
     for values, place, column, pattern in sources:
         values = values[values != ""]
@@ -152,7 +152,12 @@ def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[
             partitions.add(partition)
             examples = tuple(value[:30] for value in values.unique()[:2])
             candidates.append(IdCandidate(place, count, examples, column, pattern))
-    return candidates
+    # `ulcer_p1` would make two patients of one, so what leaves the class out is offered first.
+    class_names = [name.casefold() for name in labels.unique() if len(name) > 2]
+    return sorted(
+        candidates,
+        key=lambda candidate: any(name in candidate.examples[0].casefold() for name in class_names),
+    )
 
 
 _Source = tuple[pd.Series, str, str | None, str | None]  # values, place, column, pattern
@@ -202,7 +207,8 @@ def _folder_levels(folders: pd.Series) -> Iterator[_Source]:
             yield folders.map(at_level), "a level of folders", None, pattern
 
 
-def _name_parts(paths: pd.Series, folders: pd.Series) -> Iterator[_Source]:
+def _name_parts(paths: pd.Series, series: pd.Series) -> Iterator[_Source]:
+    """`series` is shared by the frames of one class in one folder."""
     names = paths.str.replace(r"^.*/", "", regex=True)
     stems = names.str.replace(r"\.[A-Za-z]{3,4}$", "", regex=True)
     for rows, pattern in _name_patterns(stems):
@@ -210,9 +216,9 @@ def _name_parts(paths: pd.Series, folders: pd.Series) -> Iterator[_Source]:
         parsed = PathPattern.parse(pattern + ending, "A suggested pattern")
         values = parsed.extract(names[rows])["patient"]
         values = values[values != ""]
-        # A number that starts again in each folder repeats too, but never within a folder.
-        repeats_in_a_folder = (folders[values.index] + "/" + values).duplicated().any()
-        if repeats_in_a_folder and LEAST_IDS <= values.nunique() <= 0.75 * len(values):
+        # A number that starts again in each series repeats too, but never within one.
+        repeats_in_a_series = (series[values.index] + "/" + values).duplicated().any()
+        if repeats_in_a_series and LEAST_IDS <= values.nunique() <= 0.75 * len(values):
             yield values, "a part of the file names", None, parsed.text
 
 

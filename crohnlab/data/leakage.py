@@ -128,6 +128,5 @@ def check_folds(splits: pd.DataFrame, frame_set: FrameSet, groups: Groups) -> Fo
     )
 
 
-describe_leaks = FoldChecks.describe_leaks  # TRANSITIONAL
 describe_gaps = FoldChecks.describe_gaps  # TRANSITIONAL
 describe_neighbours = NeighbourBaseline.describe  # TRANSITIONAL

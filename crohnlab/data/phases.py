@@ -33,7 +33,7 @@ def with_phases(sheet: Sheet, layout: Layout, data: DataConfig, version: str) ->
     """The sheet with a column for each phase, and the vote shares. It must have `version`."""
     if path := readings_file(layout, data):
         readings = _read_mapped(path, data)
-        sheet = replace(sheet, notes=(*sheet.notes, *getattr(readings, "notes", ())))
+        sheet = replace(sheet, notes=(*sheet.notes, *readings.notes))
         sheet = _join_versions(sheet, label_versions(readings), path, layout.as_format_1)
     if "phase3" not in sheet.cells and layout.kind == "release":
         sheet = sheet.with_cells(sheet.cells.assign(phase3=sheet.cells["label"]))

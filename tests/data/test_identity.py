@@ -12,7 +12,7 @@ from crohnlab.files.sheets import Sheet
 
 ROWS = range(96)
 PATIENTS = [row // 8 for row in ROWS]
-LABELS = ["normal", "deep ulcer"] * 48
+LABELS = ["normal", "ulcers"] * 48
 
 
 def table(name="{row}.png", **columns):
@@ -30,6 +30,7 @@ def table(name="{row}.png", **columns):
         "s{patient:03}/{label}/{frame}.png",
         "{label}/a{patient}f_{row}.jpg",
         "case_{patient}_{row}.jpg",
+        "{label}_p{patient}_{row}.jpg",
         "P{patient:02}F{frame:04}.jpg",
         "{row:05}-pat{patient}.png",
         "exam {patient} ({frame}).png",
@@ -44,7 +45,9 @@ def test_the_first_pattern_offered_reads_the_patients(name):
 
 @pytest.mark.parametrize("column", ["Patient No", "case_id", "Study number", "x"])
 def test_a_column_is_found_by_its_values(column):
-    assert [one.column for one in find_id_candidates(table(**{column: PATIENTS}))] == [column]
+    assert [candidate.column for candidate in find_id_candidates(table(**{column: PATIENTS}))] == [
+        column
+    ]
 
 
 def test_what_is_no_id():

@@ -51,6 +51,15 @@ def test_folders_of_unknown_meaning_are_not_taken_as_classes(audit, root, frames
     assert audit("data.pattern={patient}/{label}/*")["groups"] == 6
 
 
+def test_patients_with_one_class_each_are_not_classes(audit, root, frames):
+    frames(root, [f"00{p}/{'ab'[p % 2]}/{n}.png" for p in range(6) for n in range(2)])
+    with pytest.raises(UserError, match=r"with 'data.pattern=\{patient\}/\{label\}/\*'"):
+        audit()
+    (root / "diagnoses.csv").write_text("case,diagnosis\n2,a\n3,b\n")
+    with pytest.raises(UserError, match=r"diagnoses\.csv names the frames or their folders"):
+        audit()
+
+
 def test_patients_folders_beside_a_label_sheet(audit, root, frames):
     rows = [(f"{n}.png", LABELS[n % 2], f"P{p}") for p in range(6) for n in range(4)]
     frames(root, [f"{patient}/{name}" for name, _, patient in rows])

@@ -175,16 +175,17 @@ def _ask_about_inner_folders(
     outer = {names[0] for names in levels if names}
     inner = {name for names in levels for name in names[1:]}
     pairs = {(names[0], names[1]) for names in levels if len(names) > 1}
-    are_divided = len(pairs) > len({first for first, _ in pairs})
+    firsts, seconds = ({pair[level] for pair in pairs} for level in (0, 1))
+    are_shared = 1 < len(seconds) < len(firsts)  # as the classes would be among patients
+    are_divided = len(pairs) > len(firsts) or are_shared
     is_answered = data.pattern or data.ids != "auto"
     may_be_classes = any(map(is_normal, inner)) and not any(map(is_normal, outer))
     if may_be_classes or (are_divided and not is_answered):
         example = max(levels, key=len)
         rest = "".join("/*" for _ in example[1:])
-        choices = [
-            wording.pattern.format(meaning + rest)
-            for meaning in ("{label}/{patient}", "{patient}/{label}", "{fold}/{label}")
-        ]
+        meanings = ["{label}/{patient}", "{patient}/{label}"]
+        meanings = meanings[::-1] if may_be_classes or are_shared else meanings
+        choices = [wording.pattern.format(text + rest) for text in (*meanings, "{fold}/{label}")]
         otherwise = f" If the inner folders are none of these, add {wording.no_ids}."
         raise UserError(
             f"{root} has folders within folders, as in {'/'.join(example)}, and either could name "

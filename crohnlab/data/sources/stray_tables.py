@@ -6,6 +6,7 @@ import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.columns import read_frame_table
+from crohnlab.data.identity import id_key
 from crohnlab.data.sources.boxes import box_form
 from crohnlab.data.wording import Wording
 from crohnlab.errors import UserError
@@ -60,12 +61,12 @@ def _columns_of(path: Path) -> pd.Index:
 def _mentions_the_frames(path: Path, root: Path, listing: ImageListing) -> bool:
     to_spaces = str.maketrans(dict.fromkeys(SEPARATORS + '/\\"', " "))
     text = f" {first_lines(path).translate(to_spaces).casefold()} "
-    words = set(text.split())
+    words = set(map(id_key, text.split()))
     folders = {name for image in listing.images for name in image.parent.relative_to(root).parts}
     files = {name for image in listing.images for name in (image.name, image.stem)}
     mentioned = [
         name
         for name in map(str.casefold, folders | files)
-        if name.rpartition(" ")[2] in words and f" {name} " in text
+        if (f" {name} " in text if " " in name else id_key(name) in words)
     ]
     return len(mentioned) >= 2
