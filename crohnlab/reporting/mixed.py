@@ -1,7 +1,6 @@
 """A mixed model as tables."""
 
 from collections.abc import Mapping
-from typing import Any
 
 from crohnlab.reporting.document import (
     Block,
@@ -22,10 +21,8 @@ ESTIMATE = "Estimate (95% interval)"
 LOG_ODDS = "Log odds (95% interval)"
 
 
-def effect(test: Test | Any, style: str = ".3g") -> Number:
+def effect(test: Test, style: str = ".3g") -> Number:
     """A test's estimate with its interval, as a table's cell."""
-    if isinstance(test, Mapping):  # TRANSITIONAL
-        return Number(test["estimate"], test["low"], test["high"], style)
     return Number(test.estimate, test.low, test.high, style)
 
 

@@ -63,7 +63,7 @@ def test_a_workbook_with_a_cover_sheet_and_padded_ids(tmp_path):
         ("image,score,score\na,1,2\n", "two columns named score"),
         ("image,scor\na,1\n", "no column named score"),
         ("image,score\n", "no rows"),
-        ("", "empty"),
+        ("", "t.csv is empty"),
         ("image,score\na,1\nb,high\n", "row 3: score 'high' is not a number"),
         ("image,score\na,inf\n", "not a number"),
         ('image,score\na,"1,234"\n', "thousands"),

@@ -104,7 +104,8 @@ def parse_readings(
         )
     all_classes = infer_classes(rows.cells["label"], classes, negative)
     labels = all_classes.standardise(rows, "label", "For other labels, declare the classes.")
-    answers = _most_severe(rows.with_cells(rows.cells.assign(label=labels)), all_classes)
+    rows = _with_note_on_slips(rows.with_cells(rows.cells.assign(label=labels)), vocabulary)
+    answers = _most_severe(rows, all_classes)
     assisted = len(cells[is_assisted].drop_duplicates(READING))
     return Readings(answers.cells, all_classes, frames, assisted, answers.notes)
 
@@ -198,6 +199,19 @@ def _is_assisted(rows: Sheet) -> pd.Series:
     if (unknown := ~mode.isin(["", "blind", "assisted"])).any():
         raise rows.error(unknown, "mode", "is not a mode. Write blind or assisted.")
     return mode == "assisted"
+
+
+def _with_note_on_slips(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
+    """Without a list of classes, a typing slip would become a class unnoticed."""
+    users = rows.cells.groupby("label")["reader"].nunique()
+    lone = [f"'{label}'" for label in users.index[users == 1] if not vocabulary.knows(label)]
+    if not lone or users.max() == 1:
+        return rows
+    return _noted(
+        rows,
+        f"Only one reader wrote {listed(lone)}, which counts as a class of its own. If it is a "
+        "slip, correct it. Declaring the classes refuses such labels.",
+    )
 
 
 def _most_severe(rows: Sheet, classes: Classes) -> Sheet:

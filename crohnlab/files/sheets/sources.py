@@ -36,6 +36,8 @@ def is_workbook(path: Path) -> bool:
 def read_text(path: Path) -> str:
     """A user's text file, whether it was saved as UTF-8, UTF-16 or in the Windows encoding."""
     _check_file(path)
+    if not path.stat().st_size:
+        return ""
     # A byte-order mark decides, and then this order. Guessing by content misreads short files.
     decoded = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
     if decoded.contains_replacement_characters or "\0" in (decoded.unicode_markup or ""):

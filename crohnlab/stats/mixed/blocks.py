@@ -20,6 +20,8 @@ from crohnlab.stats.mixed.design import RandomEffects
 MAX_OPERATIONS = 2e11  # in one evaluation: a few seconds
 MAX_CELLS = 1e8
 
+Entries = Sequence[np.ndarray] | np.ndarray  # (effects, rows): the entries of Z that are not zero
+
 
 class BlockMatrix(NamedTuple):
     """A symmetric matrix whose upper left corner is block-diagonal."""
@@ -74,8 +76,8 @@ class Layout:
                 self._columns.append(_Column(origin + places, places, is_inner))
             taken[is_inner] += (self.inner | self.outer)[index] * width
 
-    def sums(self, values: Sequence[np.ndarray], by_row: np.ndarray) -> np.ndarray:
-        """Z'x, where `values` holds Z's entries for each effect in turn, and x is `by_row`."""
+    def sums(self, values: Entries, by_row: np.ndarray) -> np.ndarray:
+        """Z'x for a vector x with a value for each row."""
         total = np.zeros(self.inner_size + self.rest)
         for column, entries in zip(self._columns, values, strict=True):
             total += np.bincount(column.slots, entries * by_row, len(total))
@@ -85,9 +87,7 @@ class Layout:
         """(effects, rows): from a value for each slot, those that apply to each row."""
         return np.array([vector[column.slots] for column in self._columns])
 
-    def cross_products(
-        self, values: Sequence[np.ndarray], weights: np.ndarray | float = 1.0
-    ) -> BlockMatrix:
+    def cross_products(self, values: Entries, weights: np.ndarray | float = 1.0) -> BlockMatrix:
         """Z'WZ, with zeros in the extra columns."""
         in_blocks, in_links = self.inner_size * self.size, self.inner_size * self.rest
         flat = np.zeros(in_blocks + in_links + self.rest**2)

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -39,16 +38,6 @@ class Test:
     p: float = math.nan
     low: float = math.nan
     high: float = math.nan
-
-    # TRANSITIONAL: for callers that still treat this as a dictionary
-    def keys(self) -> Any:
-        return vars(self).keys()
-
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
-
-    def __or__(self, other: dict[str, Any]) -> dict[str, Any]:
-        return vars(self) | other
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,8 @@ class Reml:
         self.outer_places = self.parameters.repeated(layout.outer)
         # With intercepts alone, or any effects that are uncorrelated, Lambda is a vector.
         self.is_diagonal = bool(self.parameters.is_diagonal.all())
-        self.kinds, self.repeats = None, np.ones(layout.count, int)
+        self.kinds: np.ndarray | None = None
+        self.repeats = np.ones(layout.count, int)
         if self.is_diagonal:
             self.inner_owners = np.array(self.inner_places, int).ravel()
             self.outer_owners = np.array(self.outer_places, int).ravel()

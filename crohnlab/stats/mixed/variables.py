@@ -134,7 +134,8 @@ def _numbers(column: pd.Series) -> np.ndarray:
 def _factor(column: pd.Series) -> Factor:
     if isinstance(column.dtype, pd.CategoricalDtype):
         return Factor(column.cat.codes.to_numpy(int), column.cat.categories, in_order=True)
-    return Factor(*pd.factorize(column), in_order=False)
+    codes, categories = pd.factorize(column)
+    return Factor(codes, categories, in_order=False)
 
 
 def _outcome(
@@ -215,7 +216,7 @@ def _about_codes(name: str, formula: Formula, variables: Variables) -> str | Non
 
 
 def _about_missing_words(name: str, factor: Factor) -> str | None:
-    for label in map(factor.label, np.flatnonzero(np.bincount(factor.codes))):
+    for label in map(factor.label, np.flatnonzero(np.bincount(factor.codes)).tolist()):
         if label.lower() in MISSING_WORDS and not factor.in_order:
             return f"{name} has a level named '{label}'. If that means missing, replace it by NaN."
     return None

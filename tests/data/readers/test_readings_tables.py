@@ -85,6 +85,7 @@ def test_a_reader_of_a_few_frames_or_with_a_slip_is_not_dropped():
     table = wide(VOCABULARIES[0]).assign(D=["AU", "", *[""] * 118], E=["N"] * 3 + [""] * 117)
     assert read_readings(table).matrix(INDEPENDENT).columns.tolist() == list("ABCDE")
     table.loc[5, "B"] = "AUU"
+    assert "Only one reader wrote 'AUU'" in read_readings(table).notes[-1]
     with pytest.raises(UserError, match="row 5: label 'AUU' is not a known class"):
         read_readings(table, VOCABULARIES[0])
 
