@@ -57,7 +57,7 @@ class MeasureRank:
     def as_stored(self) -> dict[str, object]:
         """A flat row, with keys such as `psi_depth` for the axes."""
         prefixes = {"psi_by_axis": "psi", "sign_error_by_axis": "sign_error_mean"}
-        stored = {}
+        stored: dict[str, object] = {}
         for name, value in vars(self).items():
             if name in prefixes:
                 stored |= {f"{prefixes[name]}_{axis}": figure for axis, figure in value.items()}

@@ -34,8 +34,9 @@ class Anatomy:
 
 
 def is_familiar(network: nn.Module) -> bool:
-    """Whether timm or crohnlab wrote the network, so that its conventions can be relied on."""
-    return type(network).__module__.startswith(("timm.", "crohnlab.models."))
+    """Whether it is a classifier of timm's or our own, whose conventions can be relied on."""
+    is_known = type(network).__module__.startswith(("timm.", "crohnlab.models."))
+    return is_known and hasattr(network, "get_classifier")
 
 
 def working_copy(network: nn.Module) -> nn.Module:
@@ -48,12 +49,16 @@ def working_copy(network: nn.Module) -> nn.Module:
         if isinstance(kept, Tensor) and not kept.is_leaf
     }
     try:
-        return copy.deepcopy(network, detached).float().eval().requires_grad_(False)
+        with torch.no_grad():
+            twin = copy.deepcopy(network, detached)
     except (RuntimeError, TypeError) as error:
         raise UserError(
             f"Maps are made on a copy of the network, and {type(network).__name__} cannot be "
             f"copied: {error} Keep locks, open files and tensors with a graph outside it."
         ) from error
+    for weights in twin.parameters():  # one by one, as TorchScript demands
+        weights.requires_grad_(False)
+    return twin.float().eval()
 
 
 def as_logits(output: Any, images: int) -> Tensor:
@@ -83,10 +88,12 @@ def examine(network: nn.Module, probe: Tensor, layer: str | None = None) -> Anat
             tap = declared_tap(network, probe)
     else:
         tap = traced_tap(trace, logits, probe)
+    # TorchScript hides its functions from the trace.
+    is_scripted = any(isinstance(part, torch.jit.ScriptModule) for part in network.modules())
     has = {
         Need.GRADIENT: logits.requires_grad,
         Need.FEATURE_GRID: tap is not None,
-        Need.ONLY_RELU: agent is None and _is_rectified(trace),
+        Need.ONLY_RELU: agent is None and not is_scripted and _is_rectified(trace),
         Need.TRANSFORMER: agent is None and transformer is not None,
         Need.GLIMPSES: agent is not None,
     }

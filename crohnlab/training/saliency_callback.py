@@ -86,17 +86,16 @@ class SaliencyCallback(L.Callback):
         self._from_loader: LoadedFrames | None = None
 
     def on_train_start(self, trainer: L.Trainer, task: L.LightningModule) -> None:
-        if trainer.current_epoch == 0 and trainer.is_global_zero and not trainer.fast_dev_run:
+        if trainer.current_epoch == 0 and _may_write(trainer):
             self.store.clear()
             self._from_loader = None
-        if trainer.current_epoch == 0:
             self._on_schedule(trainer, task, 0)
 
     def on_train_epoch_end(self, trainer: L.Trainer, task: L.LightningModule) -> None:
         self._on_schedule(trainer, task, trainer.current_epoch + 1)
 
     def on_test_end(self, trainer: L.Trainer, task: L.LightningModule) -> None:
-        if trainer.is_global_zero and not trainer.fast_dev_run:
+        if _may_write(trainer):
             datamodule = getattr(trainer, "datamodule", None)
             self._record(TESTED, task, datamodule, trainer.test_dataloaders, trainer.logger)
 
@@ -105,8 +104,7 @@ class SaliencyCallback(L.Callback):
         self._record(TESTED, task, datamodule, None, logger)
 
     def _on_schedule(self, trainer: L.Trainer, task: L.LightningModule, epoch: int) -> None:
-        is_due = is_scheduled(self.schedule, epoch) and not trainer.fast_dev_run
-        if not (is_due and trainer.is_global_zero):
+        if not (is_scheduled(self.schedule, epoch) and _may_write(trainer)):
             return
         datamodule, loader = getattr(trainer, "datamodule", None), trainer.val_dataloaders
         if loader is None and trainer.enable_validation and self._needs_loader(datamodule):
@@ -187,6 +185,11 @@ class SaliencyCallback(L.Callback):
         return MapMaker(
             network, shape, classes, self.methods, self.target, self.layer, normalisation
         )
+
+
+def _may_write(trainer: Any) -> bool:
+    """Only the first process writes, and a `fast_dev_run` leaves no files."""
+    return trainer.is_global_zero and not trainer.fast_dev_run
 
 
 def _has_files(datamodule: Any) -> bool:

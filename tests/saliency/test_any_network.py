@@ -1,5 +1,7 @@
 import copy
+import re
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -182,6 +184,7 @@ def with_lock():
         (small_vit, {"method": "rollout"}, "not a plain vision transformer from timm"),
         (WithoutGradient, {"method": "gradients"}, r"no gradient .* Choose from: rise\."),
         (TwoOutputs, {}, "gives a tuple"),
+        (lambda: timm.create_model("test_resnet", features_only=True), {}, "gives a list"),
         (with_lock, {}, "cannot be copied"),
         (HandWritten, {"layer": "secnod"}, "Did you mean 'second'"),
         (HandWritten, {"layer": "head"}, r"gives \(1, 3\)"),
@@ -214,3 +217,20 @@ def test_a_new_method_is_one_function_and_one_entry(monkeypatch):
     images, network = images_of(), HandWritten()
     expected = saliency_maps(network, images, "gradients") * images.abs().sum(dim=1).numpy()
     assert_same_maps(saliency_maps(network, images, "new"), expected)
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_torchscript_gives_gradients_and_hides_its_layers():
+    images = images_of(8, 8)
+    network = nn.Sequential(nn.Conv2d(3, 2, 3), nn.ReLU(), nn.Flatten(), nn.Linear(72, 2))
+    scripted = torch.jit.script(network)
+    assert MapMaker(scripted, images.shape[1:]).methods == ["gradients"]
+    expected = attr.Saliency(network).attribute(images.clone().requires_grad_(), 0).sum(dim=1)
+    assert_same_maps(saliency_maps(scripted, images, "gradients", 0), expected.numpy())
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs/saliency.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    exec(example, names := {})
+    assert names["maps"].shape == (2, 64, 64)
