@@ -26,6 +26,7 @@ def evaluate(
     columns: Mapping[str, str] | None = None,
     pattern: str | None = None,
     no_ids: bool = False,
+    some_ids: bool = False,
     data: "TableOrPath | None" = None,
     map: Mapping[str, str] | None = None,
     by: str | Sequence[str] | None = None,
@@ -54,6 +55,7 @@ def evaluate(
         columns: The tables' own names for columns, as in `{"patient": "Patient No"}`.
         pattern: What the frames' paths say, as in `"{video}_{frame}.jpg"`.
         no_ids: Your word that nothing in the table names a patient.
+        some_ids: Your word that only some frames of `data` have an id.
         data: A data set or manifest from elsewhere, for the run's networks to score.
         map: Sends each label of `data` to a class, to `"lesion"` or to `"skip"`.
         by: Columns to break the figures down by. `"age:40,60"` cuts numbers at those values.
@@ -91,7 +93,7 @@ def evaluate(
     options = evaluation.EvaluationOptions(
         against=_sources(against),
         negative=negative,
-        tables=TableOptions(_source(labels), columns or {}, pattern, no_ids),
+        tables=TableOptions(_source(labels), columns or {}, pattern, no_ids, some_ids),
         data=_source(data),
         map=map or {},
         by=[by] if isinstance(by, str) else by or (),

@@ -78,6 +78,7 @@ def _add_outside_options(parser: ArgumentParser) -> None:
         metavar="THEIRS=OURS",
         help="a label's class, or `lesion`, or `skip`",
     )
+    group.add_argument("--some-ids", action="store_true", help="only some frames have an id")
     add_network_options(parser)
 
 

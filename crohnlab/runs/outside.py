@@ -1,28 +1,31 @@
 """Validation on data from elsewhere: its labels in the model's classes, less any overlap."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from crohnlab.config.data_settings import DataConfig
+from crohnlab.config.data_settings import Columns, DataConfig
 from crohnlab.data import similarity
-from crohnlab.data.classes import LESION, Classes, crohn_name, spelling_key
-from crohnlab.data.frame_set import FrameSet, read_frame_set
+from crohnlab.data.columns import read_frame_table
+from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.groups import describe_basis, find_groups, thumbnails
-from crohnlab.data.layouts import Layout, read_layout
+from crohnlab.data.identity import ID_COLUMNS, id_keys
+from crohnlab.data.outside import load_outside
 from crohnlab.data.splits import HOLDOUT
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, listed
+from crohnlab.files.sheets import IN_MEMORY, TableSource, file_of, write_csv
+from crohnlab.runs.frames import FramesMoved, locate_frames
 from crohnlab.runs.predictions import SYNTHETIC_NOTE, Predictions, pool_folds
 from crohnlab.runs.run import Run
-from crohnlab.runs.table_options import TableOptions
+from crohnlab.runs.table_options import WORDING, TableOptions
 from crohnlab.runs.validation_choices import OperatingPoint, frozen_point, read_validation
-
-SKIP = "skip"
-
 
 Overlap: TypeAlias = dict[str, list[str] | None]  # the images left out, by cause; None if unchecked
 
@@ -43,13 +46,10 @@ class OutsideData:
 
     def predictions(self, probabilities: np.ndarray) -> Predictions:
         """The run's (frames, classes) probabilities, under its own decision rule."""
-        source, frames = self.dataset.layout.source, self.dataset.frames
-        own_classes, labelled_in = self.run.classes, self.dataset.classes
-        tested = Predictions(
-            source, frames, probabilities, own_classes, self.run.rule, (*self.notes,)
-        )
-        # Outside labels may only say lesion or normal.
-        return tested.as_two_way() if len(labelled_in.names) < len(own_classes.names) else tested
+        source, frames, run = self.dataset.layout.source, self.dataset.frames, self.run
+        tested = Predictions(source, frames, probabilities, run.classes, run.rule, (*self.notes,))
+        says_only_lesion_or_normal = len(self.dataset.classes.names) < len(run.classes.names)
+        return tested.as_two_way() if says_only_lesion_or_normal else tested
 
     def frozen_operating_point(
         self, tested: Predictions, wanted: float | None
@@ -62,103 +62,97 @@ class OutsideData:
 
 
 def prepare_outside(
-    run: Run, source: Path, mapping: Mapping[str, str], tables: TableOptions | None = None
+    run: Run, source: TableSource, mapping: Mapping[str, str], tables: TableOptions | None = None
 ) -> OutsideData:
-    record, own = run.record, run.config.data
-    where = {"manifest" if source.is_file() else "root": str(source)}
-    data = DataConfig(cache_dir=own.cache_dir, cache_gb=own.cache_gb, **where)  # type: ignore[arg-type]
-    layout = read_layout(data)
-    classes, skipped = _map_labels(layout, Classes(tuple(record.classes), record.negative), mapping)
-    dataset = read_frame_set(
-        replace(data, classes=list(classes.names), negative=classes.negative), layout
-    )
-    dataset.refuse_repeats()
-    dataset.attach_files()
-    groups = find_groups(dataset, data)
-    dataset.frames["group"] = groups.names
-    overlap = find_overlap(run, dataset.frames)
+    """Read a data set or a manifest, and leave out whatever the run was trained on.
+
+    `mapping` sends foreign labels to the run's classes, to `lesion` or to `skip`.
+    """
+    with _settings_for(run, source, tables or TableOptions()) as data:
+        dataset = load_outside(run.classes, replace(data, map=dict(mapping)), WORDING)
+        groups = find_groups(dataset, data)
+    frames = dataset.frames.assign(group=groups.names)
+    overlap = find_overlap(run, frames)
     left_out = {image for images in overlap.values() for image in images or ()}
-    dataset.frames = dataset.frames[~dataset.frames["image"].isin(left_out)]
-    if dataset.frames.empty:
+    if len(left_out) == len(frames):
         causes = listed(cause for cause, images in overlap.items() if images)
         raise UserError(
-            f"Every frame of {source} overlaps the training data of {run.path} ({causes}). Use "
-            "other data; or, if equal ids name different patients, rename them."
+            f"Every frame of {dataset.layout.source} overlaps the training data of {run.path} "
+            f"({causes}). Use other data; or, if equal ids name different patients, rename them."
         )
-    counts = {"skipped by --map": skipped, **dataset.excluded}
-    counts |= {
+    counts = dict(dataset.excluded) | {
         f"{cause} in the training data": len(images or ()) for cause, images in overlap.items()
     }
-    notes = [describe_basis(groups.basis)]
-    notes += [f"Left out, {reason}: {frames:,}." for reason, frames in counts.items() if frames]
+    notes = [describe_basis(groups.basis), *dataset.notes]
+    notes += [f"Left out, {reason}: {count:,}." for reason, count in counts.items() if count]
     if overlap["near-duplicate"] is None:
         notes.append("The training frames have moved, so near-duplicates of them were not sought.")
-    if layout.is_synthetic or record.synthetic:
+    if dataset.layout.is_synthetic or run.record.synthetic:
         notes.append(SYNTHETIC_NOTE)
-    return OutsideData(run, dataset, overlap, notes)
+    unseen = replace(dataset, frames=frames[~frames["image"].isin(left_out)])
+    return OutsideData(run, unseen, overlap, notes)
 
 
-def _map_labels(layout: Layout, model: Classes, mapping: Mapping[str, str]) -> tuple[Classes, int]:
-    """Rewrite the layout's labels. Gives the classes to score in, and the rows skipped."""
-    table = layout.table
-    if "label" not in table:
-        raise UserError(f"{layout.source} has no label column. Add one, or use `predict`.")
-    labels = [label for label in table["label"].unique() if label]
-    targets = {spelling_key(theirs): ours for theirs, ours in mapping.items()}
-    for theirs in mapping:
-        if spelling_key(theirs) not in map(spelling_key, labels):
-            raise UserError(
-                f"--map: {layout.source} has no '{theirs}'. {suggestion(theirs, labels)}"
-            )
-
-    def translate(label: str) -> str | None:
-        label = targets.get(spelling_key(label), label)
-        if found := model.find(label):
-            return found
-        if model.negative and (
-            label.lower() == LESION or (LESION in model.names and crohn_name(label))
-        ):
-            return (
-                LESION
-                if len(model.names) > 2
-                else model.names[1 - model.names.index(model.negative)]
-            )
-        return SKIP if label.lower() == SKIP else None
-
-    found = {label: translate(label) for label in labels}
-    if unknown := [label for label, name in found.items() if name is None]:
-        raise UserError(
-            f"{layout.source} has labels that the model lacks: {listed(unknown, 20)}. Map each, as "
-            f"in --map '{unknown[0]}={model.names[-1]}', to one of: "
-            f"{listed(dict.fromkeys([*model.names, *[LESION] * bool(model.negative), SKIP]), 20)}."
-        )
-    table["label"] = table["label"].map(found).fillna("")
-    layout.table = table[table["label"] != SKIP].copy()
-    if LESION in found.values() and LESION not in model.names:
-        layout.table["label"] = model.regroup(layout.table["label"])
-        model = model.binary()
-    return model, len(table) - len(layout.table)
+@contextmanager
+def _settings_for(run: Run, source: TableSource, tables: TableOptions) -> Iterator[DataConfig]:
+    """`evaluate`'s options as `fit`'s settings. A DataFrame is a file for as long as they last."""
+    named = dict(tables.columns)
+    if unusable := named.keys() - {"image", "label", *ID_COLUMNS}:
+        raise UserError(f"Outside data has no use for --columns {listed(unusable)}. Remove it.")
+    labels = named.pop("label", "label")
+    data = DataConfig(
+        columns=Columns(**named),
+        labels=labels,
+        pattern=tables.pattern,
+        ids=tables.ids,
+        cache_dir=run.config.data.cache_dir,
+        cache_gb=run.config.data.cache_gb,
+    )
+    manifest = tables.labels
+    if isinstance(source, Path) and not file_of(source).is_file():
+        if not source.is_dir():
+            raise UserError(f"{source} does not exist. Give --data a folder or a manifest.")
+        data.root = str(source)
+    elif manifest is not None:
+        raise UserError("With --labels, --data is the folder of the frames, and not a second table.")
+    else:
+        manifest = source
+    if not isinstance(manifest, pd.DataFrame):
+        yield replace(data, manifest=manifest and str(manifest))
+        return
+    cells = read_frame_table(manifest, data.columns, labels, WORDING).cells
+    if data.root is None:  # its paths start from the working folder
+        paths = [Path(name).absolute() for name in cells["image"]]
+        data.root = os.path.commonpath([path.parent for path in paths])
+        cells["image"] = [path.relative_to(data.root).as_posix() for path in paths]
+    with TemporaryDirectory() as folder:
+        write_csv(stored := Path(folder) / f"{IN_MEMORY}.csv", cells)
+        yield replace(data, manifest=str(stored), columns=Columns())
 
 
-def find_overlap(run: Run, frames: pd.DataFrame) -> dict[str, list[str] | None]:
-    own, trained = run.config.data, run.splits.copy()
-    trained = trained[trained["fold"] != HOLDOUT]
-    overlap: dict[str, list[str] | None] = {}
-    for column, cause in (
-        ("checksum", "same file"),
-        ("patient", "same patient"),
-        ("video", "same video"),
-    ):
-        known = set(trained.get(column, pd.Series(dtype=str)).str.casefold()) - {""}
-        shared = frames[column].str.casefold().isin(known) if column in frames else []
-        overlap[cause] = frames["image"][shared].tolist()
+def find_overlap(run: Run, frames: pd.DataFrame) -> Overlap:
+    """The frames that share a file, an id or nearly their pixels with those that the run learned.
+
+    `frames` needs `image`, `path` and `checksum`, and may have `patient` and `video`.
+    """
+    trained = run.splits[run.splits["fold"] != HOLDOUT]
+    same_file = frames["image"][frames["checksum"].isin(trained["checksum"])].tolist()
+    overlap: Overlap = {"same file": same_file}
+    for column in ("patient", "video"):
+        overlap[f"same {column}"] = _sharing_an_id(frames, trained, column)
     try:
-        trained.attrs["path"] = run.splits_file
-        trained["path"] = read_layout(own).locate(trained)
-    except UserError:
+        trained = trained.assign(path=locate_frames(run, trained))
+    except FramesMoved:
         return overlap | {"near-duplicate": None}
     both = pd.concat([trained[["path", "checksum"]], frames[["path", "checksum"]]])
-    links = similarity.near_duplicates(similarity.similar_pairs(thumbnails(both, own)))
+    links = similarity.near_duplicates(similarity.similar_pairs(thumbnails(both, run.config.data)))
     across = links[(links["a"] < len(trained)) & (links["b"] >= len(trained))]
-    near = set(frames["image"].iloc[across["b"] - len(trained)]) - set(overlap["same file"] or ())
+    near = set(frames["image"].iloc[across["b"] - len(trained)]) - set(same_file)
     return overlap | {"near-duplicate": sorted(near)}
+
+
+def _sharing_an_id(frames: pd.DataFrame, trained: pd.DataFrame, column: str) -> list[str]:
+    if column not in frames or column not in trained:
+        return []
+    known = set(id_keys(trained[column])) - {""}
+    return frames["image"][id_keys(frames[column]).isin(known)].tolist()

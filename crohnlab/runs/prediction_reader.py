@@ -17,23 +17,22 @@ from crohnlab.data.classes import (
 from crohnlab.data.groups import describe_basis, join_groups
 from crohnlab.data.identity import (
     ID_COLUMNS,
-    IdRemedies,
     declared_id,
     refuse_undeclared_ids,
     same_ids,
 )
-from crohnlab.data.layouts import COLUMN_ALIASES, MAX_FRAMES, image_ids
+from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, find_column, read_frame_table
+from crohnlab.config.data_settings import Columns
 from crohnlab.data.leakage import check_ids
 from crohnlab.data.patterns import FRAME, PathPattern
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.sheets import Sheet, TableSource, name_key, read_sheet
-from crohnlab.runs.predictions import PREFIX, NoSuchColumn, Predictions, pool_folds
+from crohnlab.runs.predictions import PREFIX, Predictions, pool_folds
 from crohnlab.runs.probability_columns import find_probabilities
 from crohnlab.runs.run import Run
 from crohnlab.runs.second_table import rows_for
-from crohnlab.runs.table_options import ROLES, UNKNOWN, TableOptions
+from crohnlab.runs.table_options import ROLES, UNKNOWN, WORDING, TableOptions
 
-REMEDIES = IdRemedies(column="--columns 'patient={}'", pattern="--pattern '{}'", none="--no-ids")
 NO_GROUPS_NOTE = (
     "No patient, video or group links these frames, so they count as independent. If several "
     "come from one patient, the intervals are too narrow."
@@ -69,13 +68,13 @@ class PredictionReader:
             raise UserError("The tables already have the columns that --pattern reads. Remove it.")
 
     def _read_table(self, source: TableSource) -> Predictions:
-        sheet = self._with_roles(self._read_sheet(source, "image"))
-        sheet.require_filled("image", *sheet.cells.filter(items=["label"]))
+        sheet = self._read_frames(source, one_hot=False)
+        sheet.require_filled(*sheet.cells.filter(items=["label"]))
         if (repeated := sheet.cells["image"].duplicated()).any():
             raise sheet.error(repeated, "image", "is predicted twice. Keep one row for each image.")
         paths = sheet.cells["image"]
         if second := self._second_table(sheet):
-            sheet, paths = _joined(sheet, second, _relabelled(sheet, second))
+            sheet, paths = _joined(sheet, second)
         sheet = self._with_pattern(_labelled_rows(sheet), paths)
         if "label" not in sheet.cells:
             raise UserError(
@@ -87,7 +86,7 @@ class PredictionReader:
         if not self._options.no_ids:
             known = [*probabilities.columns, *self._harmless_columns(sheet.cells, classes)]
             with_paths = sheet.with_cells(sheet.cells.assign(image=paths))
-            refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], REMEDIES)
+            refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], WORDING.id_remedies)
         cells = sheet.cells.assign(label=_labels_in(classes, sheet), group=_own_groups(sheet))
         predictions = Predictions(sheet.source, cells, probabilities.values, classes)
         predictions = _without_inconclusive(replace(predictions, notes=sheet.notes))
@@ -100,14 +99,14 @@ class PredictionReader:
             run.splits_file, pooled.table.set_axis(pooled.table["image"].to_numpy())
         )
         for role in self._options.columns.keys() & {*ID_COLUMNS} - {*pooled.table}:
-            with suppress(NoSuchColumn):  # it may be another source's
+            with suppress(UserError):  # it may be another source's
                 ids = pooled.column(self._options.columns[role]).to_numpy()
                 sheet = sheet.with_cells(sheet.cells.assign(**{role: ids}))
                 self._unused.pop(role, None)
         paths = sheet.cells["image"]
         if second := self._second_table(sheet):
             _require_same_labels(pooled, second)
-            sheet, paths = _joined(sheet, second, {})
+            sheet, paths = _joined(sheet, second.with_cells(second.cells.drop(columns="label", errors="ignore")))
         sheet = self._with_pattern(sheet, paths)
         table = sheet.cells.reset_index(drop=True)
         predictions = replace(pooled, table=table, notes=(*pooled.notes, *sheet.notes))
@@ -120,44 +119,56 @@ class PredictionReader:
         regrouped = replace(predictions, table=table.assign(group=groups), notes=notes)
         return regrouped.with_leaks(check_ids(table, column), naming_ids=True)
 
-    def _read_sheet(self, source: TableSource, key: str) -> Sheet:
-        """The table below the first row that has a column for `key`."""
-        named = [name for role, name in self._options.columns.items() if role == key]
-        aliases = {key: [*named, key, *COLUMN_ALIASES[key]]}
-        sheet = read_sheet(source, [key], aliases=aliases, max_rows=MAX_FRAMES)
-        self._unused.pop(key, None)
-        return sheet
+    def _read_frames(self, source: TableSource, one_hot: bool) -> Sheet:
+        """A table with a row for each frame. `one_hot` lets columns of 0 and 1 give the labels."""
+        labels = self._options.columns.get("label", "label") if one_hot else "consensus"
+        if image := self._options.columns.get("image"):
+            try:
+                sheet = read_frame_table(source, Columns(image=image), labels, WORDING)
+            except UserError as error:
+                if not _lacks_a_column(error):  # which may be another source's
+                    raise
+            else:
+                self._unused.pop("image", None)
+                return self._renamed(sheet)
+        return self._renamed(read_frame_table(source, None, labels, WORDING))
 
-    def _with_roles(self, sheet: Sheet) -> Sheet:
-        """Columns under their roles' names. The user's word comes before the usual spellings."""
-        free = {name_key(column): column for column in reversed(sheet.cells.columns)}
-        chosen = {}
-        for role, name in self._options.columns.items():
-            if name_key(name) in free:
-                chosen[role] = free.pop(name_key(name))
-                self._unused.pop(role, None)
-        for role in ROLES:
-            spellings = map(name_key, (role, *COLUMN_ALIASES.get(role, ())))
-            if role not in chosen and (key := next((k for k in spellings if k in free), None)):
-                chosen[role] = free.pop(key)
-        cells = sheet.cells.drop(columns=[*chosen.values()])
-        cells = cells.assign(**{role: sheet.cells[column] for role, column in chosen.items()})
-        if "image" in cells:
-            cells["image"] = image_ids(cells["image"])
-        return sheet.with_cells(cells)
+    def _renamed(self, sheet: Sheet) -> Sheet:
+        """The sheet with the columns that the user named under their roles' names."""
+        chosen = {
+            role: column
+            for role, name in self._options.columns.items()
+            if role != "image" and (column := find_column(sheet.cells, name, Columns()))
+        }
+        self._unused = {role: name for role, name in self._unused.items() if role not in chosen}
+        cells = sheet.cells.drop(columns=list(set(chosen.values()) - {"image"}))
+        return sheet.with_cells(
+            cells.assign(**{role: sheet.cells[column] for role, column in chosen.items()})
+        )
 
     def _second_table(self, frames: Sheet) -> Sheet | None:
+        """The second table's row for each frame. It may have a row for each patient or video."""
         if (source := self._options.labels) is None:
             return None
-        refusals = []
-        for key in ("image", "video", "patient", "group"):
+        try:
+            return rows_for(frames, self._read_frames(source, one_hot=True))
+        except UserError as error:
+            ids = [key for key in ID_COLUMNS if key in frames.cells]
+            if not (ids and _lacks_a_column(error)):
+                raise
+        for key in ids:
+            name = self._options.columns.get(key, key)
             try:
-                second = self._read_sheet(source, key)
+                second = read_sheet(source, [name], ID_COLUMNS, COLUMN_ALIASES, MAX_FRAMES)
             except UserError as error:
-                refusals.append(error)
+                if not _lacks_a_column(error):
+                    raise
             else:
-                return rows_for(frames, self._with_roles(second))
-        raise refusals[0]
+                return rows_for(frames, self._renamed(second))
+        raise UserError(
+            f"--labels needs a column to be joined by: image, or {listed(ids)}. If it has another "
+            f"name, give it as in --columns '{ids[0]}=NAME'."
+        )
 
     def _with_pattern(self, sheet: Sheet, paths: pd.Series) -> Sheet:
         if not self._pattern or {*self._pattern.fields} - {FRAME} <= {*sheet.cells}:
@@ -177,22 +188,22 @@ class PredictionReader:
                 yield str(column)
 
 
-def _relabelled(sheet: Sheet, second: Sheet) -> dict[str, pd.Series]:
-    return {"label": second.cells["label"]} if "label" in second.cells else {}
+def _lacks_a_column(error: UserError) -> bool:
+    return "has no column named" in str(error)
 
 
-def _joined(sheet: Sheet, second: Sheet, replaced: dict[str, pd.Series]) -> tuple[Sheet, pd.Series]:
-    """The sheet with the second table's new columns, and the fuller of each frame's two paths."""
+def _joined(sheet: Sheet, second: Sheet) -> tuple[Sheet, pd.Series]:
+    """The sheet with the second table's labels and new columns, and each frame's fuller path."""
     ours, theirs = sheet.cells, second.cells
     notes = [*sheet.notes, *second.notes]
-    if "label" in replaced and "label" in ours:
+    if "label" in theirs and "label" in ours:
         notes.append(f"The labels are those of {second.source}, not of {sheet.source}.")
     if both := [name for name in theirs if name in ours and name not in ("image", "label")]:
         notes.append(f"Both tables have {listed(both)}, which is taken from {sheet.source}.")
-    added = {str(name): column for name, column in theirs.items() if name not in ours}
+    added = {name: theirs[name] for name in theirs if name == "label" or name not in ours}
     other_paths = theirs.get("image", ours["image"])
     paths = ours["image"].mask(other_paths.str.len() > ours["image"].str.len(), other_paths)
-    return Sheet(sheet.source, ours.assign(**added | replaced), tuple(notes)), paths
+    return Sheet(sheet.source, ours.assign(**added), tuple(notes)), paths
 
 
 def _require_same_labels(pooled: Predictions, second: Sheet) -> None:

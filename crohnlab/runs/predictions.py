@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import Classes
+from crohnlab.config.data_settings import Columns
+from crohnlab.data.columns import find_column
+from crohnlab.runs.frames import with_columns
 from crohnlab.data.fold_checks import FoldChecks
 from crohnlab.data.groups import describe_basis
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.sheets import Sheet, name_key, read_sheet
+from crohnlab.files.sheets import Sheet, read_sheet
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.run import Run
 from crohnlab.runs.two_way import TwoWay
@@ -21,10 +24,6 @@ PREFIX = "p_"
 SUM_TOLERANCE = 0.02  # enough for probabilities rounded to two decimals
 SYNTHETIC_NOTE = "The data is synthetic: these figures say nothing about real patients."
 RESTORE = "Restore the edited file, or delete the fold's folder and run `fit` again."
-
-
-class NoSuchColumn(UserError):
-    """The predictions have no column of the name that was asked for."""
 
 
 @dataclass(frozen=True)
@@ -106,12 +105,12 @@ class Predictions:
 
     def column(self, name: str) -> pd.Series:
         """A column as text, however its name is spelled. A run's may come from its manifest."""
-        known = {name_key(column): column for column in self.table}
-        if name_key(name) not in known:
-            hint = suggestion(name, self.table.columns)
-            raise NoSuchColumn(f"{self.source} has no column '{name}'. {hint}")
-        column = known[name_key(name)]
-        return self.fold_names if column == "fold" else self.table[column].astype(str)
+        if column := find_column(self.table, name, Columns()):
+            return self.fold_names if column == "fold" else self.table[column].astype(str)
+        if self.run:
+            return with_columns(self.run, self.table, [name])[name].astype(str)
+        hint = suggestion(name, self.table.columns)
+        raise UserError(f"{self.source} has no column '{name}'. {hint}")
 
     def take(self, rows: np.ndarray) -> "Predictions":
         """The frames at these positions, or under this mask."""

@@ -6,14 +6,9 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.identity import ID_COLUMNS, id_keys
+from crohnlab.data.names import match_names
 from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import Sheet
-
-
-def match_names(ours: pd.Series, theirs: pd.Series) -> np.ndarray:  # TRANSITIONAL
-    return pd.Index(theirs.str.replace(r"^.*/", "", regex=True)).get_indexer(
-        ours.str.replace(r"^.*/", "", regex=True)
-    )
 
 
 def rows_for(frames: Sheet, second: Sheet) -> Sheet:

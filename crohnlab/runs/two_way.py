@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from crohnlab.data.classes import LESION, Classes, crohn_name
+from crohnlab.data.classes import LESION, Classes
 from crohnlab.errors import listed
 
 
@@ -22,13 +22,12 @@ class TwoWay:
         """The two sides of these classes, or None if no class is known to be normal."""
         if classes.negative is None:
             return None
-        others = tuple(name for name in classes.names if name != classes.negative)
-        return TwoWay(classes.negative, others)
+        return TwoWay(classes.negative, classes.others)
 
     @property
     def lesions(self) -> bool:
         """Whether every positive label is known to be a lesion."""
-        return all(name.casefold() == LESION or crohn_name(name) for name in self.positive)
+        return Classes(self.positive).others_name.casefold() == LESION
 
     @property
     def title(self) -> str:

@@ -158,7 +158,6 @@ def test_capsule_visions_files_give_the_organisers_figures(cli, reference):
         "--labels",
         folder / "capsule_vision_test.xlsx",
         "--columns",
-        "image=image_path",
         "label=class_label",
     )
     figures = [

@@ -3,13 +3,13 @@
 import json
 import shutil
 
-import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
 from crohnlab import api
-from crohnlab.runs import Run, pool_folds
+from crohnlab.runs import Run
+from crohnlab.errors import UserError
 
 
 @pytest.fixture
@@ -63,12 +63,29 @@ def test_a_known_leak_follows_the_run_without_naming_patients(run, copy):
         assert leak in result["notes"]
 
 
-def test_ids_given_afterwards_join_the_groups_and_show_the_leak(run):
-    frames = pool_folds(Run(run)).table
-    videos = pd.DataFrame({"image": frames["image"], "tape": np.arange(len(frames)) % 3})
-    assert api.evaluate(run, labels=videos, by="tape")["by"].keys() == {"0", "1", "2"}
-    with pytest.raises(Exception, match="in place of the folder"):
-        api.evaluate(run, labels=videos.assign(label="N"))
+def test_ids_given_afterwards_join_the_groups_and_show_the_leak(run, copy):
+    folder = copy("no ids")
+    splits = pd.read_csv(folder / "splits.csv", dtype=str, keep_default_na=False)
+    splits.drop(columns=["patient", "video"], errors="ignore").to_csv(
+        folder / "splits.csv", index=False
+    )
+    # Each of these patients has two of the run's groups.
+    pairs = splits[["image"]].assign(patient=pd.factorize(splits["group"])[0] // 2)
+    spanning = (splits["fold"].groupby(pairs["patient"]).nunique() > 1).sum()
+    result = api.evaluate(folder, labels=pairs)
+    assert result["groups"] == 6
+    assert result["leaks"][0].startswith(f"{spanning} patients are in more than one fold")
+    with pytest.raises(UserError, match="in place of the folder"):
+        api.evaluate(run, labels=pairs.assign(label="N"))
+
+
+def test_a_runs_diagnoses_are_read_from_its_manifest(copy, own_study):
+    manifest = pd.read_csv(own_study / "manifest.csv")
+    manifest["Diagnosis"] = (pd.factorize(manifest["patient"])[0] < 5).astype(int)
+    manifest.to_csv(own_study / "manifest.csv", index=False)
+    folder = copy("moved", {"data.root": str(own_study)})
+    figures = api.evaluate(folder, per="patient", truth="diagnosis")["per_patient"]
+    assert (figures["n"], figures["positives"]) == (12, 5)
 
 
 def test_folds_are_shown_by_name(cli, run, copy):
