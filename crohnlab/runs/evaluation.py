@@ -55,7 +55,9 @@ class EvaluationOptions:
         if self.threshold is not None and self.top_class:
             raise UserError("--threshold and --top-class are two decision rules. Give one.")
         if self.data is None and (self.map or self.tables.some_ids):
-            raise UserError("--map and --some-ids are for outside data. Add --data, or remove them.")
+            raise UserError(
+                "--map and --some-ids are for outside data. Add --data, or remove them."
+            )
         if not self.per and (self.truth or self.aggregate or self.cutoff is not None):
             raise UserError(
                 "--truth, --aggregate and --cutoff score patients. Add --per patient, or video."

@@ -5,7 +5,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from crohnlab.files.plain import to_plain
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.two_way import TwoWay
 from crohnlab.stats.clinical import NetBenefit
@@ -18,15 +17,6 @@ Bins: TypeAlias = list[dict[str, float]]  # of a reliability plot: n, predicted 
 class Subscriptable:  # TRANSITIONAL: for callers that still treat a result as a dictionary
     def __getitem__(self, key: str) -> Any:
         return getattr(self, key)
-
-    def __or__(self, other: dict[str, Any]) -> dict[str, Any]:
-        plain = _WithTyped(to_plain(self) | other)
-        plain.typed = self
-        return plain
-
-
-class _WithTyped(dict[str, Any]):  # TRANSITIONAL
-    typed: Any
 
 
 def without_absent(result: object, *optional: str) -> dict[str, Any]:

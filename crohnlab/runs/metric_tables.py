@@ -86,7 +86,6 @@ def estimates_table(title: str, metrics: Estimates, note: str = "") -> Table:
 
 def summary_blocks(summary: Figures) -> list[Block]:
     """The counts and the main tables. The last block holds the notes."""
-    summary = getattr(summary, "typed", summary)  # TRANSITIONAL
     seeds = f", mean of {summary.seeds} seeds" if isinstance(summary, SeedSummary) else ""
     blocks: list[Block] = [f"{summary.n:,} frames in {summary.groups:,} groups{seeds}."]
     if summary.binary and (two_way := summary.two_way):

@@ -5,8 +5,6 @@ import numpy as np
 from crohnlab.data.classes import LESION, NORMAL, Classes, crohn_name
 from crohnlab.runs.decision import DecisionRule
 
-DEFAULT_RULE = DecisionRule()  # TRANSITIONAL: every caller is to pass its run's rule
-
 
 def in_classes(label: str, classes: Classes) -> str:
     """The model's class for a study's label; else "lesion" if it is one; else empty."""
@@ -22,7 +20,7 @@ def outcomes(
     labels: np.ndarray,
     probabilities: np.ndarray,
     classes: Classes,
-    rule: DecisionRule = DEFAULT_RULE,
+    rule: DecisionRule,
 ) -> np.ndarray:
     """True or false positive or negative under `rule`; right or wrong with no normal class."""
     if (negative := classes.negative_index) is None:

@@ -114,7 +114,9 @@ def _settings_for(run: Run, source: TableSource, tables: TableOptions) -> Iterat
             raise UserError(f"{source} does not exist. Give --data a folder or a manifest.")
         data.root = str(source)
     elif manifest is not None:
-        raise UserError("With --labels, --data is the folder of the frames, and not a second table.")
+        raise UserError(
+            "With --labels, --data is the folder of the frames, and not a second table."
+        )
     else:
         manifest = source
     if not isinstance(manifest, pd.DataFrame):

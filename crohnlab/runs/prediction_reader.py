@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from crohnlab.config.data_settings import Columns
 from crohnlab.data.classes import (
     LESION,
     NORMAL,
@@ -14,6 +15,7 @@ from crohnlab.data.classes import (
     crohn_name,
     infer_classes,
 )
+from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, find_column, read_frame_table
 from crohnlab.data.groups import describe_basis, join_groups
 from crohnlab.data.identity import (
     ID_COLUMNS,
@@ -21,8 +23,6 @@ from crohnlab.data.identity import (
     refuse_undeclared_ids,
     same_ids,
 )
-from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, find_column, read_frame_table
-from crohnlab.config.data_settings import Columns
 from crohnlab.data.leakage import check_ids
 from crohnlab.data.patterns import FRAME, PathPattern
 from crohnlab.errors import UserError, listed, suggestion
@@ -106,7 +106,9 @@ class PredictionReader:
         paths = sheet.cells["image"]
         if second := self._second_table(sheet):
             _require_same_labels(pooled, second)
-            sheet, paths = _joined(sheet, second.with_cells(second.cells.drop(columns="label", errors="ignore")))
+            sheet, paths = _joined(
+                sheet, second.with_cells(second.cells.drop(columns="label", errors="ignore"))
+            )
         sheet = self._with_pattern(sheet, paths)
         table = sheet.cells.reset_index(drop=True)
         predictions = replace(pooled, table=table, notes=(*pooled.notes, *sheet.notes))

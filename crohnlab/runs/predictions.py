@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crohnlab.data.classes import Classes
 from crohnlab.config.data_settings import Columns
+from crohnlab.data.classes import Classes
 from crohnlab.data.columns import find_column
-from crohnlab.runs.frames import with_columns
 from crohnlab.data.fold_checks import FoldChecks
 from crohnlab.data.groups import describe_basis
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.sheets import Sheet, read_sheet
 from crohnlab.runs.decision import DecisionRule
+from crohnlab.runs.frames import with_columns
 from crohnlab.runs.run import Run
 from crohnlab.runs.two_way import TwoWay
 from crohnlab.stats.jackknife import group_codes

@@ -14,7 +14,7 @@ def other(tmp_path_factory):
     from crohnlab.cli.main import main
 
     folder = tmp_path_factory.mktemp("other")
-    options = "--patients 6 --frames 5 --size 64 --seed 1 --stimuli 0".split()
+    options = ["--patients", "6", "--frames", "5", "--size", "64", "--seed", "1", "--stimuli", "0"]
     assert main(["synthesize", str(folder), *options]) == 0
     return folder
 

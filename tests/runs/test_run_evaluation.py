@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from crohnlab import api
-from crohnlab.runs import Run
 from crohnlab.errors import UserError
+from crohnlab.runs import Run
 
 
 @pytest.fixture
