@@ -120,7 +120,7 @@ def _settings_for(run: Run, source: TableSource, tables: TableOptions) -> Iterat
     else:
         manifest = source
     if not isinstance(manifest, pd.DataFrame):
-        yield replace(data, manifest=manifest and str(manifest))
+        yield replace(data, manifest=None if manifest is None else str(manifest))
         return
     cells = read_frame_table(manifest, data.columns, labels, WORDING).cells
     if data.root is None:  # its paths start from the working folder

@@ -63,7 +63,10 @@ class PredictionReader:
         """Call this after the last source, so that a misspelt option cannot go unnoticed."""
         if self._unused:
             names = listed(f"'{name}'" for name in self._unused.values())
-            raise UserError(f"--columns names {names}, but no table has that column. Correct it.")
+            raise UserError(
+                f"--columns names {names}, but no table has that column, and no run lacks such "
+                "ids and has it in its manifest. Correct the name, or remove it."
+            )
         if self._pattern and not self._pattern_used:
             raise UserError("The tables already have the columns that --pattern reads. Remove it.")
 
@@ -77,10 +80,7 @@ class PredictionReader:
             sheet, paths = _joined(sheet, second)
         sheet = self._with_pattern(_labelled_rows(sheet), paths)
         if "label" not in sheet.cells:
-            raise UserError(
-                f"{sheet.source} has no column named label. Name it with --columns 'label=COLUMN', "
-                "or give a second table that has the labels with --labels."
-            )
+            raise _no_labels(second or sheet, is_second=second is not None)
         probabilities = find_probabilities(sheet, ROLES, self._negative)
         classes = infer_classes((), probabilities.names, self._negative)
         if not self._options.no_ids:
@@ -88,6 +88,7 @@ class PredictionReader:
             with_paths = sheet.with_cells(sheet.cells.assign(image=paths))
             refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], WORDING.id_remedies)
         cells = sheet.cells.assign(label=_labels_in(classes, sheet), group=_own_groups(sheet))
+        cells = _with_consensus_in(classes, sheet.with_cells(cells))
         predictions = Predictions(sheet.source, cells, probabilities.values, classes)
         predictions = _without_inconclusive(replace(predictions, notes=sheet.notes))
         return _grouped(predictions, declared_id(sheet))
@@ -190,6 +191,14 @@ class PredictionReader:
                 yield str(column)
 
 
+def _no_labels(sheet: Sheet, is_second: bool) -> UserError:
+    other_remedy = "" if is_second else ", or give a second table of labels with --labels"
+    return UserError(
+        f"{sheet.source} has no column named label. Its columns are: {listed(sheet.cells, 20)}. "
+        f"Name the one with the true labels as in --columns 'label=COLUMN'{other_remedy}."
+    )
+
+
 def _lacks_a_column(error: UserError) -> bool:
     return "has no column named" in str(error)
 
@@ -239,20 +248,32 @@ def _labelled_rows(sheet: Sheet) -> Sheet:
     return Sheet(sheet.source, sheet.cells[~missing], (*sheet.notes, note))
 
 
-def _labels_in(classes: Classes, sheet: Sheet) -> pd.Series:
+def _labels_in(classes: Classes, sheet: Sheet, column: str = "label") -> pd.Series:
     """The labels as `classes` spells them. Against a class `lesion`, Crohn's lesions are that."""
 
     def spelled(label: str) -> str | None:
         is_lesion = len(classes.names) == 2 and crohn_name(label) not in (None, NORMAL)
         return classes.find(label) or (classes.find(LESION) if is_lesion else None)
 
-    typed = sheet.cells["label"]
+    typed = sheet.cells[column]
     labels = typed.map({label: spelled(label) for label in typed.unique()})
     if (unknown := labels.isna()).any():
         hint = suggestion(typed[unknown].iloc[0], classes.names)
         problem = f"is not a known class. {hint} Each class needs a {PREFIX} column."
-        raise sheet.error(unknown, "label", problem)
+        raise sheet.error(unknown, column, problem)
     return labels
+
+
+def _with_consensus_in(classes: Classes, sheet: Sheet) -> pd.DataFrame:
+    """The cells with any `consensus` column spelled like the labels, or dropped if it has none."""
+    cells = sheet.cells
+    if "consensus" not in cells:
+        return cells
+    given = cells[~cells["consensus"].str.casefold().isin(UNKNOWN)]
+    consensus = _labels_in(classes, sheet.with_cells(given), "consensus")
+    if not consensus.isin(classes.names).any():
+        return cells.drop(columns="consensus")
+    return cells.assign(consensus=consensus.reindex(cells.index, fill_value=""))
 
 
 def _without_inconclusive(predictions: Predictions) -> Predictions:
@@ -276,4 +297,5 @@ def _grouped(predictions: Predictions, basis: str | None) -> Predictions:
     predictions = replace(predictions, notes=(note, *predictions.notes))
     if "fold" not in predictions.table:
         return predictions
-    return predictions.with_leaks(check_ids(predictions.table, basis), naming_ids=True)
+    in_a_fold = predictions.table[predictions.table["fold"] != ""]
+    return predictions.with_leaks(check_ids(in_a_fold, basis), naming_ids=True)

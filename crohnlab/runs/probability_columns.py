@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from crohnlab.data.classes import LESION, Classes, infer_classes
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import Sheet, is_mostly_numbers
 from crohnlab.runs.predictions import PREFIX, read_probabilities, require_sums_of_one
 
@@ -46,7 +46,8 @@ def find_probabilities(
     names = [same if (same := spelled.find(name)) in spelled.names else name for name in names]
     if len(columns) == 1 and (other := _other_class(names[0], spelled, negative)):
         names, values = [other, *names], np.column_stack([1 - values, values])
-    require_sums_of_one(sheet, values, f"Give a {PREFIX} column for every class.")
+    remedy = f"They were read from {listed(columns, 20)}. Give one {PREFIX} column for each class."
+    require_sums_of_one(sheet, values, remedy)
     return ClassProbabilities(names, values, columns)
 
 

@@ -40,7 +40,8 @@ def rows_for(frames: Sheet, second: Sheet) -> Sheet:
             f"No {key} of {frames.source} (such as '{frames.cells[key].iloc[0]}') is in "
             f"{second.source} (which has '{cells[key].iloc[0]}'). Use the same names in both."
         )
-    notes = list(second.notes)
+    source = str(second.source)
+    notes = [note if source in note else f"{source}: {note}" for note in second.notes]
     if len(lacking := frames.cells[key][missing].unique()):
         notes.append(f"Not in {second.source}: {len(lacking):,} {key}s ({listed(lacking, 3)}).")
     if len(spare := np.delete(cells[key].to_numpy(), positions[~missing])):

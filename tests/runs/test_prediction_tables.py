@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from crohnlab import api
 from crohnlab.errors import UserError
@@ -165,3 +167,23 @@ def test_capsule_visions_files_give_the_organisers_figures(cli, reference):
     ]
     assert result["n"] == 4385
     assert figures == pytest.approx([0.3573, 0.8570, 0.2495], abs=5e-5)
+
+
+def test_a_consensus_column_is_read_like_the_labels(declared):
+    respelled = table(patient=PATIENTS, consensus=["N", "AU"] * 47 + ["", "NA"])
+    assert api.evaluate(respelled)["against_consensus"]["n"] == 94
+    assert api.evaluate(table(patient=PATIENTS, consensus=""))["binary"] == declared["binary"]
+
+
+@settings(max_examples=10)
+@given(
+    st.permutations(range(96)),
+    st.permutations(range(96)),
+    st.sampled_from(["", "frames/", "C:\\data\\frames\\"]),
+)
+def test_no_order_of_rows_in_either_table_changes_a_figure(declared, first, second, folder):
+    whole = table(patient=PATIENTS)
+    labels = whole[["label", "patient"]].assign(image=folder + whole["image"])
+    result = api.evaluate(whole[["image", "p_lesion"]].iloc[first], labels=labels.iloc[second])
+    for name, estimate in declared["binary"].items():
+        assert result["binary"][name] == pytest.approx(estimate, abs=1e-6)
