@@ -3,29 +3,30 @@
 from argparse import Namespace
 from pathlib import Path
 
+from crohnlab.api import reports
 from crohnlab.api.result import Result
-from crohnlab.cli.verbs import Verbs
-from crohnlab.reporting.document import Section
-from crohnlab.runs.run import Run
-from crohnlab.runs.sweep_record import is_sweep
+from crohnlab.cli.verbs import Verbs, add_overwrite, options_of
 
 
 def register(verbs: Verbs) -> None:
     parser = verbs.add("report", report)
     parser.add_argument("folder", type=Path, metavar="RUN_OR_SWEEP")
+    parser.add_argument(
+        "--by", nargs="+", default=[], metavar="COLUMN", help="add subgroups, as site or age:40,60"
+    )
+    parser.add_argument(
+        "--paper", type=Path, metavar="DIR", help="also write figures, tables and texts for a paper"
+    )
+    parser.add_argument(
+        "--describe",
+        nargs="+",
+        default=[],
+        metavar="COLUMN",
+        help="the paper's patient characteristics",
+    )
+    add_overwrite(parser)
 
 
 def report(arguments: Namespace) -> Result:
-    """One self-contained HTML file for a run or a sweep."""
-    from crohnlab.reporting.html import write_html
-    from crohnlab.runs.report import write_run_outputs
-    from crohnlab.saliency.gallery import stored_map_blocks
-    from crohnlab.sweeps.report import read_sweep, sweep_tables
-
-    run = Run(arguments.folder)
-    if is_sweep(run.path):
-        _, tables = sweep_tables(read_sweep(run.path))
-        write_html(run.report, run.path.resolve().name, [Section("Results", [*tables])])
-    else:
-        write_run_outputs(run, stored_map_blocks(run))
-    return Result({"report": run.report}, written=[run.report])
+    """One self-contained HTML file for a run or a sweep, and the materials for a paper."""
+    return reports.report(**options_of(arguments))

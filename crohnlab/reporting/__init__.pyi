@@ -8,6 +8,7 @@ from .document import p_value as p_value
 from .document import percent as percent
 from .html import write_html as write_html
 from .plots import as_pdf as as_pdf
+from .plots import as_svg as as_svg
 from .plots import drawing as drawing
 from .plots import lines as lines
 from .text import as_latex as as_latex

@@ -1,7 +1,7 @@
 """Tables and figures, independent of where they are shown."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -39,10 +39,6 @@ class Number:
 
 def number(figure: Estimate | float | None, style: str = ".3f", scale: float = 1) -> Number:
     """A figure as a table's cell, with its interval if it has one."""
-    if isinstance(figure, Mapping):  # TRANSITIONAL
-        figure = Estimate(
-            *(math.nan if figure[k] is None else figure[k] for k in ("value", "low", "high"))
-        )
     if isinstance(figure, Estimate):
         return Number(scale * figure.value, scale * figure.low, scale * figure.high, style)
     return Number(None if figure is None else scale * figure, style=style)

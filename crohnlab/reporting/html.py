@@ -61,7 +61,9 @@ def _wrapping(cell: str | Number) -> str:
     """The cell's CSS class. A number is never broken, and a word only if it is very long."""
     if isinstance(cell, Number):
         return "interval" if cell.has_interval else "number"
-    return "long" if LONG_WORD.search(str(cell)) else "text"
+    if LONG_WORD.search(cell := str(cell)):
+        return "long"
+    return "text" if " " in cell else "word"
 
 
 def _wording(sections: Sequence[Section]) -> Iterator[str]:

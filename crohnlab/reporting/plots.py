@@ -38,16 +38,25 @@ def drawing(figure: Figure, size: tuple[float, float] = (4.8, 3.8)) -> Iterator[
     with matplotlib.rc_context(STYLE):
         canvas = matplotlib.figure.Figure(size, layout="constrained")
         yield canvas.subplots()
-        buffer = io.BytesIO()
-        canvas.savefig(buffer, format="svg", metadata={"Date": None, "Creator": None})
-        figure.content, figure.canvas = buffer.getvalue(), canvas
+    figure.canvas = canvas
+    figure.content = as_svg(figure)
+
+
+def as_svg(figure: Figure) -> bytes:
+    """A figure that `drawing` made, as an SVG file whose text can be edited."""
+    return _saved(figure, "svg", {"Date": None, "Creator": None})
 
 
 def as_pdf(figure: Figure) -> bytes:
-    """A figure that `drawing` made, as a PDF file with its fonts and without a date."""
+    """A figure that `drawing` made, as a PDF file with its fonts."""
+    return _saved(figure, "pdf", {"CreationDate": None})
+
+
+def _saved(figure: Figure, kind: str, metadata: dict[str, None]) -> bytes:
+    """With no date among the metadata, the same plot always gives the same bytes."""
     with matplotlib.rc_context(STYLE):
         buffer = io.BytesIO()
-        figure.canvas.savefig(buffer, format="pdf", metadata={"CreationDate": None})
+        figure.canvas.savefig(buffer, format=kind, metadata=metadata)
         return buffer.getvalue()
 
 
@@ -93,7 +102,7 @@ def confusion_matrix(counts: np.ndarray, classes: Sequence[str], by_true_class: 
 
 
 def learning_curves(histories: Mapping[str, pd.DataFrame], quantity: str) -> Figure:
-    """Each named history's `train_QUANTITY` and `val_QUANTITY` columns against its `epoch` column."""
+    """Each named history's `train_QUANTITY` and `val_QUANTITY` columns against its `epoch`."""
     figure = Figure(quantity.capitalize(), b"", note="Solid: training. Dashed: validation, if any.")
     with drawing(figure) as axes:
         for index, (name, history) in enumerate(histories.items()):

@@ -35,7 +35,7 @@ SHARED_TERMS = {
     "ROC": "A curve of sensitivity against false alarms, as the threshold goes from high to low.",
     "Seed": "The number that fixes a training's random choices. Other seeds give slightly "
     "different networks.",
-    "Sensitivity": "The share of the positive cases, such as lesions, that were flagged.",
+    "Sensitivity": "The share of the positive cases that were flagged.",
     "Specificity": "The share of the negative cases, such as normal frames, that were not flagged.",
     "Temperature": "One number, fitted on validation frames, that softens or sharpens all of a "
     "network's probabilities.",

@@ -106,7 +106,8 @@ def as_latex(table: Table, shrink: bool = False) -> str:
     caption = _latex(f"{table.title}. {table.note}".strip())
     grid = _grid(table, "latex_raw", _latex)
     if shrink:
-        grid = f"\\resizebox{{\\ifdim\\width>\\linewidth\\linewidth\\else\\width\\fi}}{{!}}{{%\n{grid}}}"
+        width = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
+        grid = f"\\resizebox{{{width}}}{{!}}{{%\n{grid}}}"
     return f"\\begin{{table}}\n\\centering\n\\caption{{{caption}}}\n{grid}\n\\end{{table}}\n"
 
 

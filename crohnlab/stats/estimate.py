@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 
 @dataclass(frozen=True)
@@ -13,17 +12,10 @@ class Estimate:
     low: float = math.nan
     high: float = math.nan
 
-    # TRANSITIONAL: for callers that still treat this as a dictionary
-    def keys(self) -> Any:
-        return vars(self).keys()
-
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
-
 
 @dataclass(frozen=True)
 class Difference(Estimate):
-    """One figure less another, with its p-value, and that p-value after Holm's correction."""
+    """One figure minus another, with its p-value, and that p-value after Holm's correction."""
 
     p: float = math.nan
     p_holm: float = math.nan
