@@ -84,3 +84,19 @@ def test_runs_are_read_from_their_folders(cli, run):
     selection = select_recipe({"a": [Run(run)], "b": [Run(run)]})
     pooled = cli("evaluate", run)["binary"]["auroc"]["value"]
     assert selection.nested.figures.binary["auroc"].value == pytest.approx(pooled)
+
+
+def test_a_binary_and_a_multiclass_recipe_are_nested_as_lesion_or_normal():
+    rng = np.random.default_rng(3)
+    binary, finer = candidate(rng, (3, 0)), candidate(rng, (0, 2))
+    normal, lesion = finer.tested.probabilities.T
+    three_classes = replace(
+        finer.tested,
+        table=TABLE.assign(label=["N", "AU", "N", "S"] * 30),
+        probabilities=np.column_stack([lesion / 2, normal, lesion / 2]),
+        classes=Classes(("AU", "N", "S"), "N"),
+    )
+    mixed = select_among({"a": [binary], "b": [replace(finer, tested=three_classes)]})
+    alike = select_among({"a": [binary], "b": [finer]})
+    for name, estimate in alike.nested.figures.binary.items():
+        assert mixed.nested.figures.binary[name].value == pytest.approx(estimate.value)
