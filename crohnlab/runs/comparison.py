@@ -10,7 +10,7 @@ import pandas as pd
 
 from crohnlab.data.groups import join_groups
 from crohnlab.errors import UserError
-from crohnlab.runs.figures import SeedSummary, Subscriptable, without_absent
+from crohnlab.runs.figures import SeedSummary, without_absent
 from crohnlab.runs.predictions import Predictions
 from crohnlab.runs.summary import (
     DEFAULT_SPECIFICITY,
@@ -35,7 +35,7 @@ ONE_SEED_NOTE = (
 
 
 @dataclass(frozen=True)
-class Comparison(Subscriptable):
+class Comparison:
     """The first model's figures less the second's, on the frames that both have."""
 
     n: int

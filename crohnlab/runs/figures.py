@@ -14,11 +14,6 @@ Estimates: TypeAlias = dict[str, Estimate]  # by the metric's name, such as "aur
 Bins: TypeAlias = list[dict[str, float]]  # of a reliability plot: n, predicted and observed
 
 
-class Subscriptable:  # TRANSITIONAL: for callers that still treat a result as a dictionary
-    def __getitem__(self, key: str) -> Any:
-        return getattr(self, key)
-
-
 def without_absent(result: object, *optional: str) -> dict[str, Any]:
     """A result's fields, less those of the `optional` ones that are None."""
     fields = vars(result).items()
@@ -26,7 +21,7 @@ def without_absent(result: object, *optional: str) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Headline(Subscriptable):
+class Headline:
     """How many frames were scored, and the two-way metrics if there is a normal class."""
 
     n: int
@@ -43,7 +38,7 @@ class Subset(Headline):
 
 
 @dataclass(frozen=True)
-class ClassFigures(Subscriptable):
+class ClassFigures:
     """One class against the rest, deciding by the most likely class."""
 
     n: int

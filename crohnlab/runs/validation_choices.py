@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crohnlab.runs.figures import Bins, Estimates, Subscriptable
+from crohnlab.runs.figures import Bins, Estimates
 from crohnlab.runs.predictions import Predictions, read_predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.summary import estimates, resample_binary
@@ -28,7 +28,7 @@ OUT_OF_FOLD = "out-of-fold predictions"
 
 
 @dataclass(frozen=True)
-class Calibration(Subscriptable):
+class Calibration:
     """The test frames' calibration, once each fold's temperature has been applied."""
 
     temperatures: dict[str, float]  # by the fold's name
