@@ -10,7 +10,7 @@ from crohnlab.stats.calibration import reliability
 from crohnlab.stats.clinical import clinical_metrics, decision_curve
 from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import LEAST_GROUPS, Resampled, estimate, mean_of
-from crohnlab.stats.roc import delong_interval
+from crohnlab.stats.roc import delong_interval, delong_is_reliable
 
 PER_CLASS = ("sensitivity", "specificity", "precision", "f1", "auroc")
 DEFAULT_SPECIFICITY = 0.9
@@ -49,7 +49,7 @@ def headline(predictions: Predictions) -> Headline:
     if predictions.classes.negative is None:
         return Headline(frames, groups, None, None)
     binary = estimates(resample_binary(predictions))
-    if predictions.independent and binary["auroc"].low > 0 and binary["auroc"].high < 1:
+    if predictions.independent and delong_is_reliable(predictions.positive, binary["auroc"].value):
         binary["auroc"] = delong_interval(predictions.positive, predictions.scores)
     return Headline(frames, groups, float(predictions.positive.mean()), binary)
 

@@ -187,3 +187,10 @@ def test_no_order_of_rows_in_either_table_changes_a_figure(declared, first, seco
     result = api.evaluate(whole[["image", "p_lesion"]].iloc[first], labels=labels.iloc[second])
     for name, estimate in declared["binary"].items():
         assert result["binary"][name] == pytest.approx(estimate, abs=1e-6)
+
+
+def test_the_first_error_does_not_raise_the_auroc_interval_of_independent_frames():
+    perfect = table(p_lesion=0.1 + 0.8 * (ROWS % 2))
+    one_error = perfect.assign(p_lesion=perfect["p_lesion"].mask(ROWS == 1, 0.1))
+    lows = [api.evaluate(rows)["binary"]["auroc"]["low"] for rows in (one_error, perfect)]
+    assert lows[0] < lows[1]
