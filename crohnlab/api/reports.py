@@ -6,6 +6,7 @@ from pathlib import Path
 from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError
+from crohnlab.reporting.document import Notes, Section
 
 __all__ = ["report"]
 
@@ -28,8 +29,8 @@ def report(
         overwrite: Whether to replace files in `paper` that this function did not write.
 
     Returns:
-        The path of the `report`. With `paper`, also its `folder`, its `files`, and the columns
-        that were `left_out` of the characteristics.
+        The path of the `report`. With `paper`, also its `folder`, its `files`, the columns that
+        were `left_out` of the characteristics, and `notes`.
 
     Example:
         >>> report("runs/quick", by="site", paper="paper")["paper"]["files"]
@@ -53,11 +54,10 @@ def report(
     if materials is None:
         return Result({"report": run.report}, written=[run.report])
     content = {"report": run.report, "paper": materials}
-    return Result(content, [materials.notes], [run.report, materials.folder])
+    return Result(content, [Notes(materials.notes)], [run.report, materials.folder])
 
 
 def _sweep_report(folder: Path, page: Path) -> Result:
-    from crohnlab.reporting.document import Section
     from crohnlab.reporting.html import write_html
     from crohnlab.runs.report_words import SWEEP_TERMS, sweep_result
     from crohnlab.sweeps.report import read_sweep, sweep_tables

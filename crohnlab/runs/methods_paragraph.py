@@ -20,8 +20,8 @@ INTERVALS = (
     "95% intervals treat groups, not frames, as the observations. For shares and areas they come "
     "from empirical likelihood, widened for cross-validation and for a small unseen group at "
     "either extreme; for the calibration slope and intercept and for net benefit, from a "
-    "leave-one-group-out jackknife with Student's t. They do not include the variation between "
-    "training seeds."
+    "leave-one-group-out jackknife with Student's t. Where many frames each form their own group, "
+    "an AUROC up to 0.9 gets DeLong's interval. None includes the variation between training seeds."
 )
 
 

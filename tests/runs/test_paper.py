@@ -180,6 +180,14 @@ def test_a_column_that_could_identify_is_refused(cli, clinic, tmp_path, options,
     assert not (tmp_path / "paper").exists()
 
 
+def test_the_author_is_told_when_the_manifest_has_moved(own_run, tmp_path, without_figures):
+    run = Run(own_run)
+    save_config(
+        run.config_file, with_values(run.config, {"data.manifest": str(tmp_path / "a.csv")})
+    )
+    assert "a.csv has moved" in " ".join(str(api.report(own_run, paper=tmp_path / "paper")).split())
+
+
 def test_the_paper_never_goes_into_a_run(cli, clinic):
     run = clinic / "run"
     assert "holds a run" in cli.error("report", run, "--paper", run, "--overwrite")

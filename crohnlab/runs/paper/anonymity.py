@@ -2,19 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeVar
 
 import pandas as pd
 
 from crohnlab.data.identity import ID_COLUMNS
 from crohnlab.runs.figures import Subset
+from crohnlab.runs.subsets import EMPTY
 
 LEAST_SHARING = 3  # a value that fewer groups have could name one of them
 _ID_WORDS = {"id", "ids", "no", "nr", "num", "number", "code", "name", "surname", "initials", "mrn"}
 _ID_WORDS |= {"birth", "birthdate", "dob", "date", "path", "file", "filename", "folder", "image"}
 _LIKE_A_DATE_OR_FILE = r"\d+[-/.]\d+[-/.]\d+|^[/~]|\\|/.*/|\w\.[A-Za-z][A-Za-z\d]{1,3}$|@"
-
-SubsetType = TypeVar("SubsetType", bound=Subset)
 
 
 def may_identify(values: pd.Series) -> bool:
@@ -29,9 +27,9 @@ def may_identify(values: pd.Series) -> bool:
     return is_named_so or bool(distinct.str.contains(_LIKE_A_DATE_OR_FILE).any())
 
 
-def without_rare_names(subsets: Mapping[str, SubsetType]) -> dict[str, SubsetType]:
+def without_rare_names(subsets: Mapping[str, Subset]) -> dict[str, Subset]:
     """The same figures, with a number in place of each value that too few groups share."""
     return {
-        name if subset.groups >= LEAST_SHARING else f"Unnamed {position}": subset
+        name if subset.groups >= LEAST_SHARING or name == EMPTY else f"Unnamed {position}": subset
         for position, (name, subset) in enumerate(subsets.items(), 1)
     }

@@ -79,7 +79,7 @@ def _count_rows(run: Run, parts: Mapping[str, np.ndarray]) -> Rows:
         [f"{noun.capitalize()}s", *(count(len(part)) for part in parts.values())],
         ["Frames", *(count(sizes[part].sum()) for part in parts.values())],
         [
-            f"Frames a {noun}, median (quartiles)",
+            f"Frames per {noun}, median (quartiles)",
             *(_median(sizes[part]) for part in parts.values()),
         ],
     ]

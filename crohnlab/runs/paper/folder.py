@@ -34,12 +34,7 @@ class Paper:
     folder: Path
     files: list[str]  # below the folder
     left_out: dict[str, str]  # the manifest's columns that are not described, each with the reason
-
-    @property
-    def notes(self) -> Notes:
-        """For the terminal only, since even a column's name may not be fit to publish."""
-        reasons = self.left_out.items()
-        return Notes([f"The characteristics leave out '{name}': {why}." for name, why in reasons])
+    notes: list[str]  # not written to the folder, since even a column's name may be private
 
 
 def write_paper(
@@ -63,7 +58,12 @@ def write_paper(
     for stale in {*folder.glob(f"{FIGURES}/*"), *folder.glob(f"{TABLES}/*")} - {*paths}:
         with suppress(UserError), own_outputs(VERB, [stale]):  # the author's own files are refused
             stale.unlink()
-    return Paper(folder, list(writers), findings.characteristics.left_out)
+    left_out = findings.characteristics.left_out
+    notes = [f"The characteristics leave out '{name}': {why}." for name, why in left_out.items()]
+    source = Path(str(run.config.data.manifest or run.config.data.root).partition("#")[0])
+    if not source.exists():
+        notes.append(f"{source} has moved, so the characteristics have only what the run kept.")
+    return Paper(folder, list(writers), left_out, notes)
 
 
 def _writers(findings: Findings) -> dict[str, Callable[[Path], None]]:
