@@ -7,7 +7,7 @@ from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes
 
-__all__ = ["review"]
+__all__ = ["ranking_results", "ranking_serve", "reader_study", "review"]
 
 Names = str | Sequence[str]
 
@@ -83,6 +83,7 @@ def review(
     from crohnlab.review import workflows
     from crohnlab.review.cohort import find_exams
     from crohnlab.review.enrolment import Enrolment
+    from crohnlab.review.ready_app import Address
 
     if export and reports:
         raise UserError("Give --export or --reports, and run the command again for the other.")
@@ -103,5 +104,73 @@ def review(
     if reports:
         written = workflows.write_reports(folders, setup, as_path(reports), overwrite)
         return Result(written, [Notes(written.notes)], written.reports)
-    app = workflows.prepare_app(folders, setup, host, port, url)
+    app = workflows.prepare_app(folders, setup, Address(host, port, url))
     return Result(app, app.blocks(), then=app.serve)
+
+
+def reader_study(
+    exams: Location | Sequence[Location], reference: "TableOrPath | None" = None
+) -> Result:
+    """Say whether the model's help changed what paired readers found, and how long they took.
+
+    Args:
+        exams: The exams that `review(paired=...)` served, or their folder.
+        reference: A table of `exam`, `first_frame` and `last_frame` for each true lesion. Without
+            it, the reference is the consensus of the other readers.
+
+    Example:
+        >>> reader_study("exams", "lesions.csv")["time_ratio"]["value"]
+        0.52
+    """
+    from crohnlab.review.cohort import find_exams
+    from crohnlab.review.reader_study import analyse_reader_study
+
+    table = None if reference is None else as_table(reference)
+    study = analyse_reader_study(list(find_exams(as_paths(exams))), table)
+    return Result(study, study.blocks())
+
+
+def ranking_serve(
+    study: Location,
+    *,
+    maps: Location | None = None,
+    images: Location | Sequence[Location] = (),
+    readers: Names = (),
+    revoke: Names = (),
+    host: str = "127.0.0.1",
+    port: int = 8420,
+    url: str | None = None,
+) -> Result:
+    """Get the app ready in which readers rank saliency maps, blind to the methods.
+
+    Args:
+        study: The folder for the pictures and the rankings.
+        maps: For a new study, the folder that `explain` wrote with two or more methods.
+        images: For a new study, the images that `explain` was given.
+        readers: Those to add.
+        revoke: Those whose links end.
+        host: The address to listen on.
+        port: The port, or 0 for a free one.
+        url: The address at which a proxy offers the app.
+
+    Returns:
+        The links under `readers`, and as `.then` the function that serves them.
+    """
+    from crohnlab.review.ranking.workflows import prepare_ranking
+    from crohnlab.review.ready_app import Address
+
+    sources = (as_path(maps) if maps else None, as_paths(images))
+    people = (_names(readers), _names(revoke))
+    app = prepare_ranking(as_path(study), *sources, *people, Address(host, port, url))
+    return Result(app, app.blocks(), then=app.serve)
+
+
+def ranking_results(
+    study: Location, out: Location | None = None, overwrite: bool = False
+) -> Result:
+    """Say which saliency method the readers prefer. With `out`, write every ranking as a table."""
+    from crohnlab.review.ranking.workflows import ranking_preferences
+
+    table = as_path(out) if out else None
+    preferences = ranking_preferences(as_path(study), table, overwrite)
+    return Result(preferences, preferences.blocks(), [table] if table else [])

@@ -1,6 +1,6 @@
 """The reading app's verbs."""
 
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from crohnlab.api import reading
@@ -20,7 +20,29 @@ PEOPLE = {
 
 
 def register(verbs: Verbs) -> None:
-    parser = verbs.add("review", review)
+    _add_review_options(verbs.add("review", review))
+
+    add = verbs.add("reader-study", reader_study).add_argument
+    add("exams", type=Path, nargs="+", metavar="DIR", help="the exams, or their folder")
+    add("--reference", type=Path, metavar="TABLE", help="the true lesions; else the consensus")
+
+    ranking = verbs.family("ranking", "Readers rank saliency maps, blind to the methods.")
+    parser = ranking.add("serve", ranking_serve)
+    add = parser.add_argument
+    add("study", type=Path, metavar="DIR", help="the folder for the pictures and the rankings")
+    add("--maps", type=Path, metavar="DIR", help="what `explain` wrote, for a new study")
+    add("--images", type=Path, nargs="+", default=[], help="what `explain` was given")
+    add("--readers", nargs="+", default=[], metavar="NAME", help="who rank the maps")
+    add("--revoke", nargs="+", default=[], metavar="NAME", help=PEOPLE["revoke"])
+    _add_address_options(parser)
+
+    parser = ranking.add("results", ranking_results)
+    parser.add_argument("study", type=Path, metavar="DIR", help="the folder that was served")
+    parser.add_argument("--out", type=Path, metavar="CSV", help="write every ranking")
+    add_overwrite(parser)
+
+
+def _add_review_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("exams", type=Path, nargs="+", metavar="DIR", help="exams, their folder, videos or frames")
     for option, who in PEOPLE.items():
@@ -37,6 +59,11 @@ def register(verbs: Verbs) -> None:
     add_overwrite(parser)
     add("--out", type=Path, metavar="DIR", help="where to keep a video or frames once masked")
     add("--whole-frame", action="store_true", help="crop and mask nothing")
+    _add_address_options(parser)
+
+
+def _add_address_options(parser: ArgumentParser) -> None:
+    add = parser.add_argument
     add("--host", default="127.0.0.1", help="the address to listen on")
     add("--port", type=int, default=8420, help="0 takes a free one")
     add("--url", help="where a proxy offers the app, such as https://example.org/reading")
@@ -45,3 +72,18 @@ def register(verbs: Verbs) -> None:
 def review(arguments: Namespace) -> Result:
     """Serve the reading app, with a secret link for each reader; or export the readings."""
     return reading.review(**options_of(arguments))
+
+
+def reader_study(arguments: Namespace) -> Result:
+    """Say whether the model's help changed what readers found, and how long they took."""
+    return reading.reader_study(**options_of(arguments))
+
+
+def ranking_serve(arguments: Namespace) -> Result:
+    """Serve the app in which readers rank each frame's maps."""
+    return reading.ranking_serve(**options_of(arguments))
+
+
+def ranking_results(arguments: Namespace) -> Result:
+    """Say which saliency method the readers prefer."""
+    return reading.ranking_results(**options_of(arguments))

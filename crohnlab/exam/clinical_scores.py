@@ -42,9 +42,6 @@ class ClinicalScore:
     category: str | None
     arithmetic: list[str]
 
-    def __getitem__(self, key: str) -> Any:  # TRANSITIONAL
-        return getattr(self, key)
-
 
 @dataclass(frozen=True)
 class Tertile:

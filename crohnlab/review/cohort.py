@@ -1,5 +1,6 @@
 """The exams that one app serves, and the one link by which each person reaches theirs."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,13 @@ from secrets import compare_digest
 
 from natsort import natsorted
 
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, listed
+from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.review.readers import COORDINATOR, NotAvailable, Reader
 from crohnlab.review.session import Review
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -100,12 +104,14 @@ def find_exams(
     With `prepare`, that folder is made if it is not there yet.
     """
     sources = 0
-    for path in paths:
+    for path in expand_wildcards(paths):
+        if path.name in CohortFolder.OWN_FILES and CohortFolder(path.parent).exists():
+            continue  # `cohort/*` gives these too
         inside = natsorted(path.glob("*/exam.json"), key=str) if path.is_dir() else []
         if ExamFolder(path).exists():
             yield ExamFolder(path)
         elif inside:
-            yield from (ExamFolder(record.parent) for record in inside)
+            yield from _ready([ExamFolder(record.parent) for record in inside])
         else:
             if (sources := sources + 1) > 1 and out:
                 raise UserError("--out holds one exam. Leave it out, or give one video at a time.")
@@ -119,3 +125,11 @@ def find_exams(
             yield ExamFolder(folder)
     if not sources and (out or whole_frame):
         raise UserError("--out and --whole-frame are for a video or images. Leave them out here.")
+
+
+def _ready(exams: list[ExamFolder]) -> list[ExamFolder]:
+    """One interrupted exam must not keep readers from the rest of its cohort."""
+    ready = [exam for exam in exams if exam.read_record().state != "started"]
+    if ready and (others := [exam.path for exam in exams if exam not in ready]):
+        log.warning("Left out, since their screening has not finished: %s.", listed(others))
+    return ready or exams

@@ -1,6 +1,5 @@
 """Adding and revoking readers, and setting what they read. All is checked before any is changed."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -8,7 +7,16 @@ from typing import TYPE_CHECKING
 from crohnlab.errors import UserError, check_range, listed, suggestion
 from crohnlab.review.frame_choice import choose_frames
 from crohnlab.review.pairing import Counterbalance
-from crohnlab.review.readers import ANNOTATE, ASSISTED, BLIND, PAIRED, ROLES, Reader
+from crohnlab.review.readers import (
+    ANNOTATE,
+    ASSISTED,
+    BLIND,
+    PAIRED,
+    ROLES,
+    Reader,
+    new_secret,
+    tidy_name,
+)
 from crohnlab.review.rules import Rules
 from crohnlab.review.store import Records, Settings
 from crohnlab.review.vocabulary import Vocabulary
@@ -16,7 +24,7 @@ from crohnlab.review.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from crohnlab.review.session import Review
 
-MAX_NAME, MAX_WASHOUT_DAYS = 80, 3650
+MAX_WASHOUT_DAYS = 3650
 DEFAULT_READER = "reader"
 
 
@@ -67,7 +75,7 @@ def enrol(reviews: Sequence["Review"], enrolment: Enrolment) -> list[str]:
     links = {r.name.casefold(): r.secret for r in reversed(everyone) if r.secret}
     links = {key: secret for key, secret in links.items() if key not in revoke}
     for key in (*(name.casefold() for name in wanted), *restore):
-        links.setdefault(key, secrets.token_urlsafe(24))
+        links.setdefault(key, new_secret())
     orders = Counterbalance(rosters)
 
     for place, review in enumerate(reviews):
@@ -106,16 +114,12 @@ def _revoke_and_restore(records: Records, revoke: set[str], restore: Mapping[str
             records.update_reader(reader, secret=None)
 
 
-def _tidy(name: str) -> str:
-    return " ".join(name.split())
-
-
 def _known_names(option: str, typed: Sequence[str], everyone: Sequence[Reader]) -> set[str]:
     known = {reader.name.casefold(): reader.name for reader in everyone}
-    for name in map(_tidy, typed):
+    for name in map(tidy_name, typed):
         if name.casefold() not in known:
             raise UserError(f"{option}: no reader is '{name}'. {suggestion(name, known.values())}")
-    return {_tidy(name).casefold() for name in typed}
+    return {tidy_name(name).casefold() for name in typed}
 
 
 def _wanted(
@@ -134,9 +138,7 @@ def _wanted(
             raise UserError(
                 f"{listed(unscored)} has no model's scores. Use `screen`, or --annotate."
             )
-        for name in map(_tidy, names):
-            if not 0 < len(name) <= MAX_NAME:
-                raise UserError(f"A reader's name needs 1 to {MAX_NAME} characters.")
+        for name in map(tidy_name, names):
             taken = [(reader.name, reader.role) for reader in everyone] + list(wanted.items())
             same = [pair for pair in taken if pair[0].casefold() == name.casefold()]
             # Whoever has seen the model or others' answers can no longer read blind.

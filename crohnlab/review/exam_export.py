@@ -119,6 +119,7 @@ class ExamExport:
         reader, activity = sitting.reader, sitting.activity
         who = {"exam": self.code, "reader": reader.name, "mode": reader.mode, "turn": reader.turn}
         whole = {
+            "patient": self.settings.patient,
             "conclusion": reader.conclusion or "",
             "lesions": len(sitting.lesions),
             "active_seconds": round(activity.active_seconds, 1),

@@ -1,6 +1,7 @@
 """The door of the app: no request gets further without a live link."""
 
 import html
+from collections.abc import Callable
 
 from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
@@ -8,7 +9,6 @@ from fastapi.responses import HTMLResponse, JSONResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from crohnlab.files.database import DatabaseUnusable
-from crohnlab.review.cohort import Cohort
 
 MAX_BODY = 4 * 2**20
 HEADERS = {
@@ -35,8 +35,8 @@ def refusal(request: Request, status: int, reason: str, message: str) -> Respons
 class Guard:
     """Finds the link's holder before anything else of a request is read, and adds the headers."""
 
-    def __init__(self, app: ASGIApp, cohort: Cohort) -> None:
-        self.app, self.cohort = app, cohort
+    def __init__(self, app: ASGIApp, holder: Callable[[str], object]) -> None:
+        self.app, self.holder = app, holder
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -54,7 +54,7 @@ class Guard:
     async def _responder(self, scope: Scope) -> ASGIApp:
         request, parts = Request(scope), scope["path"].split("/")
         secret = parts[2] if len(parts) > 2 and parts[1] == "r" else ""
-        scope["person"] = secret and await run_in_threadpool(self.cohort.holder, secret)
+        scope["person"] = secret and await run_in_threadpool(self.holder, secret)
         if not scope["person"]:
             return refusal(request, 404, "link", DEAD_LINK)
         if len(parts) == 3:  # relative, so that it holds behind a proxy

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from crohnlab.review.activity import read_activity
 from crohnlab.review.pairing import why_closed
-from crohnlab.review.readers import BLIND, CONSENSUS, Reader
+from crohnlab.review.readers import CONSENSUS, READS_WHOLE_EXAM, Reader
 from crohnlab.review.rules import Rules
 from crohnlab.review.store import Records
 
@@ -51,14 +51,14 @@ class Progress:
 
 def tally(rules: Rules, reader: Reader, frame_count: int) -> Tally:
     """Count a reader's answers over the whole exam."""
+    if reader.mode in READS_WHOLE_EXAM:
+        return Tally(rules.records.answer_count(reader))
     answers = rules.answers_on_view(reader)
     if reader.mode == CONSENSUS:
         waiting, awaited = rules.waiting(frame_count)
         return Tally(len(answers), len(rules.discordant), waiting, tuple(awaited))
-    if reader.mode == BLIND:
-        asked = frame_count if rules.listed is None else len(rules.listed)
-        return Tally(sum(map(rules.is_listed, answers)), asked)
-    return Tally(len(answers))
+    asked = frame_count if rules.listed is None else len(rules.listed)
+    return Tally(sum(map(rules.is_listed, answers)), asked)
 
 
 def progress_of(records: Records, reader: Reader, counts: Tally, frame_count: int) -> Progress:

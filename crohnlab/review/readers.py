@@ -1,6 +1,10 @@
 """Who takes part in reading an exam, and in which way."""
 
+import secrets
+import unicodedata
 from dataclasses import dataclass
+
+from crohnlab.errors import UserError
 
 ANNOTATE, BLIND, CONSENSUS, ASSISTED = "annotate", "blind", "consensus", "assisted"
 COORDINATOR = "coordinator"
@@ -14,6 +18,20 @@ SEES_MODEL = (ASSISTED, AIDED)
 READS_WHOLE_EXAM = (ANNOTATE, ASSISTED, *ARMS)  # the others have a list of frames
 
 NORMAL_EXAM, EXAM_WITH_LESIONS = "normal", "lesions"
+MAX_NAME = 80
+
+
+def tidy_name(typed: str) -> str:
+    """A person's name with single spaces, and with its accents in one encoding."""
+    name = unicodedata.normalize("NFC", " ".join(typed.split()))
+    if not 0 < len(name) <= MAX_NAME:
+        raise UserError(f"A reader's name needs 1 to {MAX_NAME} characters.")
+    return name
+
+
+def new_secret() -> str:
+    """The secret part of a new link."""
+    return secrets.token_urlsafe(24)
 
 
 class NotAvailable(Exception):

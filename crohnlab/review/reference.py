@@ -4,12 +4,14 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from crohnlab.data.classes import INCONCLUSIVE
 from crohnlab.errors import UserError, listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.review.lesions import lesions_of
 from crohnlab.review.readers import ANNOTATE, ASSISTED
 from crohnlab.review.rules import Rules
 from crohnlab.review.session import Review
+from crohnlab.review.spans import spans_of
 from crohnlab.review.study_readings import frame_labels
 
 COLUMNS = ["exam", "first_frame", "last_frame", "label", "patient"]
@@ -20,7 +22,8 @@ def consensus_lesions(exams: Sequence[ExamFolder]) -> pd.DataFrame:
 
     Returns:
         The columns `exam` (its folder's name), `first_frame`, `last_frame` and `label`, and
-        `patient` if any exam has a code. A normal exam has one row, with no frames.
+        `patient` if any exam has a code. A normal exam has one row, with no frames. Frames
+        that consensus could not decide have the label `inconclusive`.
 
     Raises:
         UserError: If an exam has not been read in full, or still awaits a reader or consensus.
@@ -44,6 +47,8 @@ def _rows(review: Review) -> list[tuple[str, int | None, int | None, str, str]]:
         (name, lesion.frames[0], lesion.frames[-1], lesion.label, settings.patient)
         for lesion in lesions_of(unaided, vocabulary)
     ]
+    doubted = spans_of(frame for frame, labels in unaided.items() if labels == [INCONCLUSIVE])
+    rows += [(name, first, last, INCONCLUSIVE, settings.patient) for first, last in doubted]
     return rows or [(name, None, None, vocabulary.normal, settings.patient)]
 
 

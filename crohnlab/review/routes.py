@@ -52,7 +52,7 @@ class DetailsRequest(BaseModel):
 
 
 async def _cohort(request: Request) -> Cohort:
-    return request.app.state.cohort
+    return request.app.state.study
 
 
 async def _person(request: Request) -> Reader:
@@ -106,8 +106,8 @@ def get_worklist(cohort: Exams, person: Person) -> Response:
 
 
 @routes.get("/overview")
-def get_overview(cohort: Exams, person: Person, _: Coordinated) -> Response:
-    return _json(overview(cohort, person.name))
+def get_overview(reviews: Coordinated) -> Response:
+    return _json(overview(reviews))
 
 
 @routes.post("/readers")

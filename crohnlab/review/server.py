@@ -13,6 +13,8 @@ from crohnlab.errors import UserError
 from crohnlab.files.database import DatabaseUnusable
 from crohnlab.review.cohort import Cohort
 from crohnlab.review.guard import Guard, refusal
+from crohnlab.review.ranking.routes import routes as ranking_routes
+from crohnlab.review.ranking.store import MapRanking
 from crohnlab.review.readers import NotAvailable
 from crohnlab.review.routes import routes
 from crohnlab.review.session import Closed, OutOfDate
@@ -33,17 +35,17 @@ def _disk_failed(request: Request, error: Exception) -> Response:
     return refusal(request, 503, "offline", "The server cannot use its disk.")
 
 
-def create_app(cohort: Cohort) -> ASGIApp:
-    """The app as any ASGI server runs it."""
+def create_app(study: Cohort | MapRanking) -> ASGIApp:
+    """The app for reading a cohort or for ranking maps, as any ASGI server runs it."""
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.cohort = cohort
-    app.include_router(routes)
+    app.state.study = study
+    app.include_router(routes if isinstance(study, Cohort) else ranking_routes)
     app.add_exception_handler(DatabaseUnusable, _disk_failed)
     app.add_exception_handler(OutOfDate, partial(_refuse, 409, "out of date"))
     app.add_exception_handler(Closed, partial(_refuse, 409, "closed"))
     app.add_exception_handler(UserError, partial(_refuse, 409, "refused"))
     app.add_exception_handler(NotAvailable, partial(_refuse, 404, "refused"))
-    return Guard(app, cohort)
+    return Guard(app, study.holder)
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -64,14 +66,14 @@ def listen(host: str, port: int) -> tuple[socket.socket, str]:
     return listener, f"http://{socket.gethostname() if address.is_unspecified else name}:{port}"
 
 
-def create_server(cohort: Cohort) -> uvicorn.Server:
+def create_server(study: Cohort | MapRanking) -> uvicorn.Server:
     """The server, which keeps no access log, since that would hold the secrets."""
-    app = create_app(cohort)
+    app = create_app(study)
     return uvicorn.Server(
         uvicorn.Config(app, ws="none", access_log=False, log_level="warning", lifespan="off")
     )
 
 
-def serve(cohort: Cohort, listener: socket.socket) -> None:
+def serve(study: Cohort | MapRanking, listener: socket.socket) -> None:
     """Serve until interrupted."""
-    create_server(cohort).run([listener])
+    create_server(study).run([listener])

@@ -126,6 +126,11 @@ class Records:
             for frame, entry in self.by_frame(reader, ANSWER, span).items()
         }
 
+    def answer_count(self, reader: Reader) -> int:
+        """How many frames a reader has answered."""
+        query = "SELECT count(*) FROM entries WHERE reader = ? AND kind = ?"
+        return self.rows(query, reader.id, ANSWER)[0][0]
+
     def notes(self, reader: Reader, span: Span = WHOLE_EXAM) -> dict[int, str]:
         """A reader's notes within a span."""
         return {frame: entry.value for frame, entry in self.by_frame(reader, NOTE, span).items()}

@@ -1,6 +1,5 @@
 """What the `review` verb does: serve a cohort, export it, or write its reports."""
 
-import socket
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +9,12 @@ from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_text
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.sheets import TableSource
-from crohnlab.reporting.document import Block, Notes, Table
-from crohnlab.review.cohort import Cohort, Link
+from crohnlab.reporting.document import Block, Notes
+from crohnlab.review.cohort import Cohort
 from crohnlab.review.details import read_details, set_details
 from crohnlab.review.enrolment import Enrolment, enrol
 from crohnlab.review.export import ExportSummary, export_study
-from crohnlab.review.progress import DONE, REVOKED
+from crohnlab.review.ready_app import Address, ReadyApp, open_port
 from crohnlab.review.report import reading_report
 
 
@@ -53,51 +52,8 @@ class Setup:
         return notes
 
 
-@dataclass(frozen=True)
-class ReadyApp:
-    """A cohort whose links are ready. `listener` is None if there is nothing to serve."""
-
-    cohort: Cohort
-    links: list[Link]
-    notes: list[str]
-    listener: socket.socket | None
-
-    def as_stored(self) -> dict[str, object]:
-        """What `--json` prints."""
-        exams = [review.exam.path for review in self.cohort.reviews]
-        return {"exam": exams[0], "exams": exams, "readers": self.links, "notes": self.notes}
-
-    def blocks(self) -> list[Block]:
-        """Each reader's link, and how many of their readings are done."""
-        if self.listener is None:
-            return [Notes(self.notes)]
-        readings = [own for review in self.cohort.reviews for own in review.progress()]
-        rows = []
-        for link in self.links:
-            states = [r.state for r in readings if r.reader == link.reader and r.state != REVOKED]
-            done = f"{states.count(DONE)} of {len(states)}" if states else ""
-            rows.append([link.reader, link.mode, done, link.link])
-        note = (
-            "Give each reader their own link. Readings go to each exam's readings.db. Ctrl+C stops."
-        )
-        return [Notes(self.notes), Table("Links", ["Reader", "Mode", "Done", "Link"], rows, note)]
-
-    def serve(self) -> None:
-        """Serve until interrupted."""
-        from crohnlab.review import server
-
-        if self.listener:
-            server.serve(self.cohort, self.listener)
-
-
-def prepare_app(
-    exams: Sequence[ExamFolder], setup: Setup, host: str, port: int, url: str | None = None
-) -> ReadyApp:
-    """Apply the setup and take the port. Links start with `url`, if a proxy stands in front."""
-    from crohnlab.review.server import CannotListen, listen  # only serving needs FastAPI
-
-    if url and not url.startswith(("http://", "https://")):
-        raise UserError(f"--url {url} must start with https:// or http://.")
+def prepare_app(exams: Sequence[ExamFolder], setup: Setup, address: Address) -> ReadyApp:
+    """Apply the setup, and take the port."""
     cohort = Cohort(exams)
     notes = setup.apply(cohort, serves=True)
     for review in cohort.reviews:
@@ -105,19 +61,11 @@ def prepare_app(
         notes += [where + note for note in review.record.problem_notes]
     if idle := [review.exam.path for review in cohort.reviews if not review.store.readers()]:
         notes.append(f"{listed(idle)} has no reader yet. Name its readers, as in --blind NAME.")
-    try:
-        listener, address = listen(host, port)
-    except CannotListen:
-        if not setup.enrolment.revoke:
-            raise
-        notes.append(
-            f"Port {port} is not free, so this command serves nothing. An app that is running "
-            "already obeys the change."
-        )
-        return ReadyApp(cohort, [], notes, None)
-    return ReadyApp(
-        cohort, [link.under(url or address) for link in cohort.links()], notes, listener
-    )
+    for review in cohort.reviews:
+        review.progress()  # it is counted now and kept, so that the first worklist opens at once
+    folders = [exam.path for exam in exams]
+    about = {"exam": folders[0], "exams": folders}
+    return open_port(cohort, cohort.links(), notes, about, address, bool(setup.enrolment.revoke))
 
 
 def export_cohort(

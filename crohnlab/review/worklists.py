@@ -1,10 +1,12 @@
 """A cohort at a glance: a reader's own exams, or for a coordinator everyone's."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from crohnlab.review.cohort import Cohort, Link, links_of
-from crohnlab.review.progress import REVOKED, Progress
+from crohnlab.review.progress import REVOKED, Progress, Tally
 from crohnlab.review.readers import COORDINATOR, Reader
+from crohnlab.review.session import Review
 
 
 @dataclass(frozen=True)
@@ -47,19 +49,26 @@ class Overview:
 
 def worklist(cohort: Cohort, person: Reader) -> Worklist:
     """The readings from which a person has not been revoked."""
+    if person.mode == COORDINATOR:
+        return Worklist(person.name, is_coordinator=True, tasks=[])
     tasks = [
-        Task(review.code, review.store.settings().name or review.code, progress)
+        Task(review.code, review.store.settings().name or review.code, _for_reader(progress))
         for review in cohort.reviews
         for progress in review.progress(person.name)
         if progress.state != REVOKED
     ]
     tasks.sort(key=lambda task: task.progress.turn)
-    return Worklist(person.name, person.mode == COORDINATOR, tasks)
+    return Worklist(person.name, is_coordinator=False, tasks=tasks)
 
 
-def overview(cohort: Cohort, coordinator: str) -> Overview:
-    """Everyone's progress in the exams that a person coordinates."""
-    reviews, exams = cohort.coordinated_by(coordinator), []
+def _for_reader(progress: Progress) -> Progress:
+    """Even the number of answers in a first reading would tell a paired reader what it found."""
+    return replace(progress, tally=Tally(0)) if progress.closed else progress
+
+
+def overview(reviews: Sequence[Review]) -> Overview:
+    """Everyone's progress in these exams."""
+    exams = []
     for review in reviews:
         settings = review.store.settings()
         details = (settings.name, settings.patient, settings.date)

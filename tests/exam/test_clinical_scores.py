@@ -131,7 +131,7 @@ def items(weights):
     )
 )
 def test_lewis_is_its_worst_tertile_alone(three):
-    alone = [lewis(tertiles(one))["total"] for one in three]
-    found = lewis(tertiles(*three))
-    assert found["total"] == max(alone)
-    assert found["worst_tertiles"] == [n + 1 for n in range(3) if alone[n] == max(alone)]
+    alone = [lewis(tertiles(one)).total for one in three]
+    together = lewis(tertiles(*three))
+    assert together.total == max(alone)
+    assert together.worst_tertiles == [n + 1 for n in range(3) if alone[n] == max(alone)]

@@ -158,7 +158,7 @@ def test_plain_frames_are_read_with_other_classes_and_train_a_model(study, cli, 
         shutil.copy(path, frames)
     app = api.review(frames, blind=["a", "b"], classes=["Clean", "Polyp", "Blood"], port=0)
     assert app["exam"] == tmp_path / "frames-review" and "127.0.0.1" in app["readers"][0]["link"]
-    (review,) = app.then.__self__.cohort.reviews
+    (review,) = app.then.__self__.study.reviews
     app.then.__self__.listener.close()
     for reader in review.store.readers():
         for frame in range(24):

@@ -2,7 +2,7 @@
 import { decideFinding, findingOnView, stepHistory, toggleLandmark } from "./answering.js";
 import { WIDTHS, brush } from "./brush.js";
 import { byId } from "./dom.js";
-import { nextUnanswered, show, step } from "./navigation.js";
+import { nextUnanswered, show, stay, step } from "./navigation.js";
 import { play, togglePlay } from "./player.js";
 import { scoresAreIncomplete } from "./scores.js";
 import { showFinish, showKeys, showLists } from "./sheets.js";
@@ -77,7 +77,7 @@ export const COMMANDS = [
   { row: "steps", title: "Next →", once: true, act: () => { state.anchor = null; step(1); } },
   { row: "steps", title: "Next gap", hint: "The next without an answer (Space)", once: true, act: () => goOn() },
   { row: "menus", key: "l", title: "My lesions", enabled: always, act: showLists },
-  { row: "menus", title: () => `Lewis, CECDAI${scoresAreIncomplete() ? " (incomplete)" : ""}`, enabled: always, act: () => byId("scores").showModal() },
+  { row: "menus", title: () => `Lewis, CECDAI${scoresAreIncomplete() ? " (incomplete)" : ""}`, enabled: always, act: () => { stay(); byId("scores").showModal(); } },
   { row: "menus", title: "Keys", enabled: always, act: () => showKeys(COMMANDS) },
   { row: "menus", title: () => (saved.conclusion ? "Finished" : "Finish"), offered: () => reading.can_finish, enabled: always, act: showFinish },
 ].map((command) => ({ offered: always, enabled: hasFrame, ...command }));

@@ -8,6 +8,7 @@ import { changed, reading, rowOf, say, state, warn } from "./state.js";
 import { saved } from "./work.js";
 
 const FRAMES_AHEAD = 3;
+const REST_FACTOR = 20; // a long queue is fetched less often, so that the server stays free for answers
 const HAS_A_LIST = ["shuffled", "discordant"];
 const here = () => ({ frame: state.shown, position: state.position });
 const inOrder = () => state.queueName === "in-order";
@@ -131,9 +132,13 @@ export async function openQueue(name, frame) {
   changed();
 }
 
+let nextRefresh = 0;
 /** The panel's queue grows while the blind readers work. The frame on view stays. */
 export async function refreshPanelQueue() {
+  const start = performance.now();
+  if (start < nextRefresh) return;
   const queue = await loadQueue("discordant");
+  nextRefresh = start + REST_FACTOR * (performance.now() - start);
   if (state.heading) return;
   adopt("discordant", queue, queue.frames.indexOf(state.queue[state.position]));
   if (state.shown === null) await moveTo(0);
