@@ -16,7 +16,15 @@ from crohnlab.data.names import image_ids
 from crohnlab.data.wording import SETTINGS, Wording
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import IMAGE_SUFFIXES
-from crohnlab.files.sheets import Sheet, TableSource, file_of, name_key, read_sheet, sources
+from crohnlab.files.sheets import (
+    NoSuchColumn,
+    Sheet,
+    TableSource,
+    file_of,
+    name_key,
+    read_sheet,
+    sources,
+)
 from crohnlab.files.sheets.reading import HEADER_SEARCH_ROWS
 
 PHASES = ("phase1", "phase2", "phase3")
@@ -55,10 +63,13 @@ def read_frame_table(
     given = {role: name for role, name in asdict(columns or Columns()).items() if name}
     try:
         sheet = _read_with_names(source, given, labels)
-    except UserError as error:
-        if "image" in given or "has no column named image" not in str(error):
+    except NoSuchColumn as error:
+        if "image" in given:
             raise
-        sheet = _read_by_content(source, given, labels, f"{error} {_name_the_images(wording)}")
+        if not (by_content := _read_by_content(source, given, labels)):
+            remedy = wording.column.format(role="image", name="NAME")
+            raise UserError(f"{error} Name the column of images with {remedy}.") from error
+        sheet = by_content
     sheet.require_filled("image")
     paths = {
         name: image_ids(sheet.cells[name]) for name in ("image", "mask") if name in sheet.cells
@@ -81,10 +92,6 @@ def with_note(sheet: Sheet, note: str) -> Sheet:
     return replace(sheet, notes=(*sheet.notes, note))
 
 
-def _name_the_images(wording: Wording) -> str:
-    return f"Name the column of images with {wording.column.format(role='image', name='NAME')}."
-
-
 def _read_with_names(source: TableSource, given: dict[str, str], labels: str) -> Sheet:
     claimed = {name_key(name) for name in given.values()}
     unclaimed = [
@@ -104,7 +111,8 @@ def _read_with_names(source: TableSource, given: dict[str, str], labels: str) ->
     return sheet.with_cells(cells.assign(**taken))
 
 
-def _read_by_content(source: TableSource, given: dict[str, str], labels: str, error: str) -> Sheet:
+def _read_by_content(source: TableSource, given: dict[str, str], labels: str) -> Sheet | None:
+    """Take the one column that names image files as `image`, if there is one."""
     if isinstance(source, pd.DataFrame):
         first_row = source.iloc[0].astype(str).tolist() if len(source) else []
         tables = {"": _image_headers([*map(str, source.columns)], first_row)}
@@ -112,11 +120,11 @@ def _read_by_content(source: TableSource, given: dict[str, str], labels: str, er
         tables = _image_headers_by_worksheet(source)
     with_images = {title: names for title, names in tables.items() if names}
     if len({tuple(names) for names in with_images.values()}) != 1:
-        raise UserError(error)
+        return None
     title, names = next(iter(with_images.items()))
     names = [name for name in names if name_key(name) != name_key(given.get("mask", "mask"))]
     if len(names) != 1:
-        raise UserError(error)
+        return None
     passed_over = [other for other in tables if other not in with_images]
     if isinstance(source, Path) and passed_over and len(with_images) == 1:
         source = Path(f"{file_of(source)}#{title}")

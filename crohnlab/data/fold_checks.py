@@ -87,9 +87,6 @@ class FoldChecks:
         }
         return cls(**{**stored, **nested})
 
-    def __getitem__(self, name: str) -> Any:  # TRANSITIONAL: use the attributes
-        return getattr(self, name)
-
     @property
     def verdict(self) -> Verdict:
         """A leak if any check found one. Otherwise an all-clear, but only if the ids are known."""

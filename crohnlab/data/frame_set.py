@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from natsort import index_natsorted
 
-from crohnlab.config.data_settings import DataConfig
+from crohnlab.config.data_settings import Columns, DataConfig
 from crohnlab.data import questions
 from crohnlab.data.classes import INCONCLUSIVE, Classes
 from crohnlab.data.columns import PHASES, STANDARD_COLUMNS, find_column
@@ -26,7 +26,7 @@ from crohnlab.files.images import checksum, load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.sheets import Sheet, file_of, name_key
 
-__all__ = ["FrameSet", "LacksLabels", "load_frame_set", "read_frame_set"]
+__all__ = ["LacksLabels"]  # TRANSITIONAL: papers/workbench.py imports it from here
 
 VERSION_ALIASES = {"1": "phase1", "2": "phase2", "3": "phase3", "consensus": "phase3"}
 ADDED_COLUMNS = ("stratum", "consensus", "path", "checksum")
@@ -89,14 +89,14 @@ class FrameSet:
             problem = "is listed again with another id, fold or mask. Keep one of its rows."
             raise self.sheet.error(repeated, "image", problem)
 
-    def attach_files(self, data: DataConfig | None = None) -> None:
-        """Find each frame's file and take its checksum. With `data`, add its boxes too."""
+    def attach_files(self, data: DataConfig) -> None:
+        """Find each frame's file and take its checksum, and add any boxes."""
         paths = self.layout.files.locate(self.sheet)
         self.frames["path"] = paths
         self.frames["checksum"] = list(in_parallel(checksum, [Path(path) for path in paths]))
-        if data and data.boxes:
+        if data.boxes:
             self._attach_boxes(Path(data.boxes), data)
-        elif self.layout.kind == "folders" and "mask" in self.frames and data and not data.masks:
+        elif self.layout.kind == "folders" and "mask" in self.frames and not data.masks:
             self._drop_blank_masks()
 
     def count_unlisted(self, data: DataConfig) -> None:
@@ -108,7 +108,7 @@ class FrameSet:
 
     def _attach_boxes(self, path: Path, data: DataConfig) -> None:
         is_manifest = file_of(path).resolve() == file_of(self.layout.source).resolve()
-        columns = data.columns if is_manifest else type(data.columns)()
+        columns = data.columns if is_manifest else Columns()
         is_first = ~self.frames["image"].duplicated()
         cells, notes = read_boxes(path, self.frames[is_first], columns)
         boxes = self.frames["image"].map(

@@ -8,9 +8,7 @@ from typing import Literal
 import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, PHASES, read_frame_table, with_note
-from crohnlab.data.identity import ID_COLUMNS
-from crohnlab.data.names import image_ids
+from crohnlab.data.columns import COLUMN_ALIASES, read_frame_table, with_note
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.cub import read_cub
 from crohnlab.data.sources.folders import read_folders, read_folders_as_format_1, subfolders
@@ -21,7 +19,7 @@ from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images
 from crohnlab.files.sheets import Sheet
 
-__all__ = ["COLUMN_ALIASES", "ID_COLUMNS", "MAX_FRAMES", "PHASES", "image_ids"]  # TRANSITIONAL
+__all__ = ["COLUMN_ALIASES"]  # TRANSITIONAL: gaze/study.py imports it from here
 
 RELEASE_TABLE = "crohnipi_description"
 SYNTHETIC_MARKER = "SYNTHETIC.json"
@@ -65,15 +63,8 @@ class Layout:
         return (self.folder / SYNTHETIC_MARKER).exists()
 
     @property
-    def table(self) -> pd.DataFrame:  # TRANSITIONAL
+    def table(self) -> pd.DataFrame:  # TRANSITIONAL: for papers/reactive_bias.py
         return self.sheet.cells
-
-    @table.setter
-    def table(self, cells: pd.DataFrame) -> None:  # TRANSITIONAL
-        self.sheet = self.sheet.with_cells(cells)
-
-    def locate(self, table: pd.DataFrame, column: str = "image") -> list[str]:  # TRANSITIONAL
-        return self.files.locate(self.sheet.with_cells(table), column)
 
 
 def find_table(folder: Path, stem: str) -> Path | None:

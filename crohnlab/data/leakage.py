@@ -126,7 +126,3 @@ def check_folds(splits: pd.DataFrame, frame_set: FrameSet, groups: Groups) -> Fo
         missing_classes=missing_classes(splits, classes),
         neighbour_baseline=neighbour_baseline(splits, classes) if names_follow_time else None,
     )
-
-
-describe_gaps = FoldChecks.describe_gaps  # TRANSITIONAL
-describe_neighbours = NeighbourBaseline.describe  # TRANSITIONAL

@@ -53,6 +53,12 @@ def test_ids_in_folders_and_names(audit, root, frames, cohort, layout):
     assert result.counts == {"normal": 24, "ulcer": 24}
 
 
+def test_a_column_that_is_named_must_exist(audit, cohort):
+    with pytest.raises(UserError, match="no column named Case") as error:
+        audit("data.columns.patient=Case", table=cohort)
+    assert "columns.image" not in str(error.value)
+
+
 def test_videos_in_names_that_span_the_official_folds(audit):
     names = [f"{video * 16}_{number}.jpg" for video in "abcdef" for number in (7, 500, 1007, 1500)]
     table = pd.DataFrame({"filename": names, "label": ["N", "S"] * 12, "fold": [0, 0, 1, 1] * 6})
