@@ -9,7 +9,7 @@ TABLES := $(shell awk -F '"' '/^    "[^"]+": [^"]/ {print $$2}' crohnlab/papers/
 SYNTHETIC = $(OUT)/synthetic-study
 STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
 
-.PHONY: help install demo test lint bench tables lock
+.PHONY: help install demo test test-gpu lint bench tables lock reference
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,7 +24,7 @@ $(VENV)/.installed: pyproject.toml
 	touch $@
 
 demo: install ## The whole chain on a synthetic study: labels, training, maps, gaze, an exam
-	$(CROHNLAB) synthesize "$(DEMO)/study" --exam 1000
+	$(CROHNLAB) synthesize "$(DEMO)/study" --exam 1000 --cohort 4
 	$(CROHNLAB) labels "$(DEMO)/study/readings.csv" --out "$(DEMO)/labels.csv"
 	$(CROHNLAB) sweep --config phases data.root="$(DEMO)/study" out="$(DEMO)/phases" \
 		'sweep.seed=[0]' data.folds=1 wandb.mode=disabled
@@ -34,6 +34,8 @@ demo: install ## The whole chain on a synthetic study: labels, training, maps, g
 	$(CROHNLAB) gaze analyze "$(DEMO)/study/gaze" --maps "$(DEMO)/run" --primary group:lesion \
 		--out "$(DEMO)/gaze"
 	$(CROHNLAB) screen "$(DEMO)/study/exam.mpg" --model "$(DEMO)/run" --out "$(DEMO)/exam"
+	$(CROHNLAB) screen "$(DEMO)/study/cohort/*.mpg" --model "$(DEMO)/exam/model.onnx" --out "$(DEMO)/cohort"
+	$(CROHNLAB) evaluate "$(DEMO)/cohort" --reference "$(DEMO)/study/lesions.csv" --out "$(DEMO)/per-lesion"
 	@echo "Read the exam: $(CROHNLAB) review $(DEMO)/exam"
 	@echo "Training report: $(abspath $(DEMO))/run/report.html"
 
@@ -55,10 +57,15 @@ lock: install ## Pin the Docker image's dependencies to the versions in .venv
 test: install ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-gpu: install ## Check each model kind on this machine's GPU against its CPU
+	CROHNLAB_TEST_DEVICE=gpu $(BIN)/pytest tests/accelerator
+
 lint: install ## Check style, types and the layering of packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
+	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI release

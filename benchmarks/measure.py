@@ -38,12 +38,19 @@ def crohnlab(*words: object, status: int = 0) -> Measurement:
     return python("-m", "crohnlab", *words, status=status)
 
 
+def finished_at() -> float:
+    """The time once a GPU has done all that it was given, since its calls return early."""
+    if (torch := sys.modules.get("torch")) and torch.accelerator.is_available():
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
 def best_time(work: Callable[[], object], repeats: int = 3) -> float:
     times = []
     for _ in range(repeats):
-        started = time.perf_counter()
+        started = finished_at()
         work()
-        times.append(time.perf_counter() - started)
+        times.append(finished_at() - started)
     return min(times)
 
 

@@ -1,4 +1,5 @@
-"""The baseline: Lightning, timm and albumentations at their defaults, on official fold 1.
+"""The baseline on official fold 1: Lightning, timm and albumentations with the usual flags for
+speed, which are channels-last, a fused optimiser, and the precision and device that `fit` chooses.
 
 Usage: plain_training.py ROOT MODEL SIZE [BATCHES]. Prints the seconds that each batch took.
 """
@@ -18,6 +19,9 @@ import pandas as pd
 import timm
 import torch
 from albumentations.pytorch import ToTensorV2
+from measure import finished_at
+
+from crohnlab.models.hardware import choose_device, choose_precision
 
 
 class Frames(torch.utils.data.Dataset):
@@ -41,14 +45,16 @@ class Model(L.LightningModule):
     def __init__(self, name: str) -> None:
         super().__init__()
         self.network = timm.create_model(name, pretrained=True, num_classes=7)
+        self.network.to(memory_format=torch.channels_last)
 
     def training_step(self, batch: list[torch.Tensor]) -> torch.Tensor:
-        loss = torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
+        images = batch[0].contiguous(memory_format=torch.channels_last)
+        loss = torch.nn.functional.cross_entropy(self.network(images), batch[1])
         self.log("loss", loss)
         return loss
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters(), lr=1e-4)
+        return torch.optim.AdamW(self.parameters(), lr=1e-4, fused=True)
 
 
 if __name__ == "__main__":
@@ -56,11 +62,12 @@ if __name__ == "__main__":
     loader = torch.utils.data.DataLoader(Frames(Path(root), int(size)), 32, True, num_workers=2)
     stamps: list[float] = []
     clock = L.pytorch.callbacks.LambdaCallback(
-        on_train_batch_end=lambda *_: stamps.append(time.perf_counter())
+        on_train_batch_end=lambda *_: stamps.append(finished_at())
     )
     limit = int(batches[0]) if batches else None
     trainer = L.Trainer(
         max_epochs=1,
+        precision=choose_precision("auto", choose_device()),
         limit_train_batches=limit,
         callbacks=[clock],
         logger=False,

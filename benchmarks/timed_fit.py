@@ -7,6 +7,8 @@ import json
 import sys
 import time
 
+from measure import finished_at
+
 from crohnlab.cli.main import main
 from crohnlab.training.batches import Batch
 from crohnlab.training.classification import ClassificationTask
@@ -15,7 +17,7 @@ stamps, seconds = [time.perf_counter()], []
 
 
 def stamp(module: ClassificationTask, outputs: object, batch: Batch, index: int) -> None:
-    stamps.append(time.perf_counter())
+    stamps.append(finished_at())
     seconds.append((stamps[-1] - stamps[-2]) * 32 / len(batch.images))
     if len(seconds) == int(sys.argv[1]):
         print(json.dumps(seconds), file=sys.__stdout__)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from measure import Measurement, crohnlab, python, report, report_ratio
 
-from crohnlab.models.hardware import choose_device, has_native_bf16
+from crohnlab.models.hardware import choose_device, choose_precision
 
 HERE = Path(__file__).parent
 MODELS = (("efficientnet_b0.ra_in1k", 160, 24), ("resnet34.tv_in1k", 320, 9))
@@ -23,15 +23,15 @@ def batch_times(run: Measurement) -> list[float]:
 
 
 def main(root: str, whole_fold: bool) -> None:
-    device = choose_device()
-    target = 2 if device.type != "cpu" else 3 if has_native_bf16(device) else 1.3
+    device = choose_device()  # a GPU where there is one, for both sides
+    report("Device", f"{device}, {choose_precision('auto', device)}")
     fit = ["--config", "quick", f"data.root={root}", "data.split=official", "data.folds=1"]
     with tempfile.TemporaryDirectory() as scratch:
         if whole_fold:
             epoch = python(HERE / "plain_training.py", root, *MODELS[1][:2])
             fold = crohnlab("fit", *fit, f"out={scratch}/run", f"data.cache_dir={scratch}/cache")
             report_ratio(
-                "A whole quick fold, against one plain ResNet34 epoch",
+                "Time to a result, across models: a quick fold against one ResNet34 epoch",
                 epoch.seconds,
                 fold.seconds,
                 2,
@@ -43,7 +43,7 @@ def main(root: str, whole_fold: bool) -> None:
             settings = [f"model.name={name}", f"data.size={size}", f"out={scratch}/{name}"]
             ours = python(HERE / "timed_fit.py", batches, *fit, *settings)
             steady = [statistics.mean(batch_times(run)[WARM_UP_BATCHES:]) for run in (plain, ours)]
-            report_ratio(f"{name} at {size} px, 32 frames", *steady, target)
+            report_ratio(f"{name} at {size} px, 32 frames", *steady, 2)
             report("  peak memory", f"{ours.gigabytes:.2f} GB against {plain.gigabytes:.2f} GB")
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+INCOMPLETE = 3  # the exit status when a part of an exam or of a cohort could not be read
+
 
 class UserError(Exception):
     """Names the file or key, the cause and the remedy. The command line prints it and exits 2."""

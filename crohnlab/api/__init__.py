@@ -1,17 +1,52 @@
-"""The Python interface, for notebooks and scripts. Each function does what its verb does."""
+"""The Python interface, for notebooks and scripts. Each function does what its verb does.
 
-# TRANSITIONAL
-# ruff: noqa: F403
-from crohnlab.api.complexity import *
-from crohnlab.api.data import *
-from crohnlab.api.evaluation import *
-from crohnlab.api.exams import *
-from crohnlab.api.gaze import *
-from crohnlab.api.mixed_models import *
-from crohnlab.api.papers import *
-from crohnlab.api.readers import *
-from crohnlab.api.reading import *
-from crohnlab.api.reports import *
-from crohnlab.api.saliency import *
-from crohnlab.api.sweeps import *
-from crohnlab.api.training import *
+A function raises `crohnlab.errors.UserError` where its verb would exit with 2. Importing this
+package loads neither torch nor pandas.
+"""
+
+from crohnlab.api.complexity import complexity_fetch, complexity_measure, complexity_rank
+from crohnlab.api.data import audit, synthesize
+from crohnlab.api.evaluation import evaluate
+from crohnlab.api.exams import export, score_cecdai, score_lewis, screen
+from crohnlab.api.gaze import gaze_analyze, gaze_import, gaze_masks, gaze_power, gaze_score
+from crohnlab.api.mixed_models import mixed
+from crohnlab.api.papers import dashboard, table
+from crohnlab.api.readers import agreement, labels
+from crohnlab.api.reading import review
+from crohnlab.api.reports import report
+from crohnlab.api.result import Result
+from crohnlab.api.saliency import explain, sanity, stability
+from crohnlab.api.sweeps import sweep
+from crohnlab.api.training import fit, predict
+
+__all__ = [
+    "Result",
+    "agreement",
+    "audit",
+    "complexity_fetch",
+    "complexity_measure",
+    "complexity_rank",
+    "dashboard",
+    "evaluate",
+    "explain",
+    "export",
+    "fit",
+    "gaze_analyze",
+    "gaze_import",
+    "gaze_masks",
+    "gaze_power",
+    "gaze_score",
+    "labels",
+    "mixed",
+    "predict",
+    "report",
+    "review",
+    "sanity",
+    "score_cecdai",
+    "score_lewis",
+    "screen",
+    "stability",
+    "sweep",
+    "synthesize",
+    "table",
+]

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from crohnlab.api.arguments import Location, TableOrPath, as_path, as_table
 from crohnlab.api.result import Result
 
-__all__ = ["complexity_fetch", "complexity_measure", "complexity_rank"]
-
 
 def complexity_measure(
     folder: Location,

@@ -12,7 +12,6 @@ from crohnlab.errors import UserError, listed
 if TYPE_CHECKING:
     from crohnlab.files.sheets import TableSource
 
-__all__: list[str] = ["evaluate"]
 
 Models: TypeAlias = "TableOrPath | Sequence[TableOrPath]"
 

@@ -6,10 +6,8 @@ from typing import Any
 
 from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_table
 from crohnlab.api.result import Result
+from crohnlab.errors import INCOMPLETE
 
-__all__ = ["export", "score_cecdai", "score_lewis", "screen"]
-
-INCOMPLETE = 3  # the exit status when a part of an exam or of a cohort could not be read
 CONSENSUS = "consensus"
 
 
@@ -62,9 +60,12 @@ def screen(
     threshold: float | None = None,
     join_subfolders: bool = False,
     index: int | None = None,
+    slurm: bool = False,
+    wait: bool = False,
     overwrite: bool = False,
     trust_code: bool = False,
     device: str = "auto",
+    **resources: Any,
 ) -> Result:
     """Score every frame of one exam or of a cohort, and rank the findings.
 
@@ -80,9 +81,12 @@ def screen(
         threshold: Flag frames from this lesion score, in place of the model's own rule.
         join_subfolders: Take the images in a folder's subfolders as one exam.
         index: Screen only the cohort's exam at this position, from 0, so that jobs can share it.
+        slurm: Submit one Slurm task for each exam of the cohort.
+        wait: With `slurm`, return once the tasks have ended, with their results.
         overwrite: Replace a `cohort.csv` that has been edited.
         trust_code: Import the classes that a run's config names.
         device: `auto`, `cpu`, `cuda`, `cuda:N` or `mps`.
+        **resources: What each task asks for: the fields of `crohnlab.sweeps.Resources`.
 
     Returns:
         For one exam, its counts, `first_findings` and `operating_point`. For a cohort, a row for
@@ -99,6 +103,14 @@ def screen(
     settings = ScreenSettings(
         as_path(model), whole_frame, join_subfolders, sensitivity, threshold, device, trust_code
     )
+    if slurm:
+        from crohnlab.sweeps.resources import Resources
+        from crohnlab.sweeps.screening import submit_cohort
+
+        needs = Resources(**resources)
+        return Result(
+            *submit_cohort(as_paths(source), as_path(out), settings, needs, wait, overwrite)
+        )
     sources = as_path(source) if isinstance(source, str | PathLike) else as_paths(source)
     summary = screen_sources(sources, as_path(out), settings, index, overwrite)
     return Result(summary, summary.blocks(), summary.written, 0 if summary.complete else INCOMPLETE)

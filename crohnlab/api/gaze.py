@@ -7,8 +7,6 @@ from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_
 from crohnlab.api.result import Result
 from crohnlab.gaze.choices import GAZE_METRICS
 
-__all__ = ["gaze_analyze", "gaze_import", "gaze_masks", "gaze_power", "gaze_score"]
-
 Item = TypeVar("Item")
 
 

@@ -3,8 +3,6 @@
 from crohnlab.api.arguments import TableOrPath, as_table
 from crohnlab.api.result import Result
 
-__all__ = ["mixed"]
-
 
 def mixed(
     table: TableOrPath,

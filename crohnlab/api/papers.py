@@ -7,8 +7,6 @@ from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
 from crohnlab.reporting.document import Table
 
-__all__ = ["dashboard", "table"]
-
 
 def table(
     name: Location,

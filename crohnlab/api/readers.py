@@ -5,8 +5,6 @@ from collections.abc import Mapping, Sequence
 from crohnlab.api.arguments import Location, TableOrPath, as_path, as_table
 from crohnlab.api.result import Result
 
-__all__ = ["agreement", "labels"]
-
 
 def agreement(
     readings: TableOrPath,

@@ -8,8 +8,6 @@ from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes, Section
 
-__all__ = ["report"]
-
 
 def report(
     folder: Location,

@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from crohnlab.models.classifier import Classifier
     from crohnlab.runs.fold_folder import FoldFolder
 
-__all__ = ["explain", "sanity", "stability"]
-
 
 def explain(
     model: Location,

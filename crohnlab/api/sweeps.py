@@ -7,8 +7,6 @@ from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 
-__all__ = ["sweep"]
-
 DEFAULT_IMAGE = f"crohnlab:{__version__}"
 
 

@@ -12,8 +12,6 @@ from crohnlab.files.plain import to_plain
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["fit", "predict"]
-
 
 def fit(config: Location, *overrides: str) -> Result:
     """Train a recipe's folds, or resume them.

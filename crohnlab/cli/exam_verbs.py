@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crohnlab import api
 from crohnlab.api.result import Result
+from crohnlab.cli.jobs import add_resources
 from crohnlab.cli.verbs import Verbs, add_network_options, add_overwrite, options_of
 
 
@@ -39,6 +40,8 @@ def register(verbs: Verbs) -> None:
     parser.add_argument(
         "--index", type=int, metavar="N", help="only the cohort's exam at this position, from 0"
     )
+    parser.add_argument("--slurm", action="store_true", help="submit a task for each exam")
+    add_resources(parser).add_argument("--wait", action="store_true", help="until they have ended")
     add_overwrite(parser)
     add_network_options(parser)
 

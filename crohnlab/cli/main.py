@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import sys
+import textwrap
 from collections.abc import Sequence
 from contextlib import redirect_stdout, suppress
 
@@ -35,34 +36,42 @@ EXTRAS = {
 }
 
 
+# The verbs of --help, by the job that they do.
+JOBS = {
+    "Prepare data and labels": (data_verbs, reader_verbs),
+    "Train": (training_verbs, sweep_verbs),
+    "Measure and publish": (evaluation_verbs, report_verbs, table_verbs, mixed_verbs),
+    "Look inside a network": (saliency_verbs, gaze_verbs, complexity_verbs),
+    "Screen and read exams": (exam_verbs, review_verbs),
+}
+
+
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of every verb. Building it imports none of their work."""
     parser = argparse.ArgumentParser(
         prog="crohnlab",
+        usage="crohnlab [--version] VERB ...",
         description="Train and check capsule-endoscopy models for Crohn's disease.",
-        epilog="Research software, not a medical device. Try: crohnlab VERB --help",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=f"crohnlab {__version__}")
-    verbs = Verbs(parser)
-    for module in (
-        training_verbs,
-        evaluation_verbs,
-        report_verbs,
-        data_verbs,
-        reader_verbs,
-        sweep_verbs,
-        table_verbs,
-        saliency_verbs,
-        gaze_verbs,
-        mixed_verbs,
-        complexity_verbs,
-        exam_verbs,
-        review_verbs,
-    ):
-        module.register(verbs)
+    verbs, sections = Verbs(parser, is_listed=False), []
+    for job, modules in JOBS.items():
+        earlier = len(verbs.summaries)
+        for module in modules:
+            module.register(verbs)
+        lines = [
+            textwrap.fill(summary, 79, initial_indent=f"  {name:<14}", subsequent_indent=" " * 16)
+            for name, summary in list(verbs.summaries.items())[earlier:]
+        ]
+        sections.append("\n".join([f"{job}:", *lines]))
+    closing = "Research software, not a medical device. Try: crohnlab VERB --help"
+    parser.epilog = "\n\n".join([*sections, closing])
     return parser
 
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """The arguments, with the verb's function as `run`."""
     parser = build_parser()
     arguments, rest = parser.parse_known_args(argv)
     # argparse alone would refuse settings on both sides of an option.
@@ -74,6 +83,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run one verb, and give its exit status: 2 for a mistake that the user can put right."""
     arguments = parse(argv)
     log = logging.getLogger("crohnlab")
     log.setLevel(logging.INFO)

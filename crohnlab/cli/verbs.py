@@ -1,8 +1,7 @@
 """What every verb shares."""
 
-from argparse import Action, ArgumentError, ArgumentParser, Namespace
+from argparse import SUPPRESS, Action, ArgumentError, ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 from crohnlab.api.result import Result
@@ -27,19 +26,29 @@ class _KeepEveryValue(Action):
 class Verbs:
     """The verbs of the command, or of a family such as `gaze`."""
 
-    def __init__(self, parser: ArgumentParser) -> None:
-        self._parsers = parser.add_subparsers(title="verbs", metavar="VERB", required=True)
+    def __init__(self, parser: ArgumentParser, is_listed: bool = True) -> None:
+        """With `is_listed` off, the caller lists the verbs in the help, from `summaries`."""
+        shown: dict[str, Any] = {"title": "verbs"} if is_listed else {"help": SUPPRESS}
+        self._parsers = parser.add_subparsers(
+            metavar="VERB", required=True, prog=parser.prog, **shown
+        )
+        self.summaries: dict[str, str] = {}
+
+    def _parser(self, name: str, summary: str) -> ArgumentParser:
+        self.summaries[name] = summary
+        return self._parsers.add_parser(name, help=summary, description=summary)
 
     def add(self, name: str, run: Callable[[Namespace], Result]) -> ArgumentParser:
-        """The function's docstring is the verb's help."""
-        parser = self._parsers.add_parser(name, help=run.__doc__, description=run.__doc__)
+        """Add a verb that calls `run`, whose docstring is its help."""
+        parser = self._parser(name, run.__doc__ or "")
         parser.register("action", None, _KeepEveryValue)
         parser.add_argument("--json", action="store_true", help="print the result as JSON")
         parser.set_defaults(run=run)
         return parser
 
     def family(self, name: str, summary: str) -> "Verbs":
-        return Verbs(self._parsers.add_parser(name, help=summary, description=summary))
+        """Add a word, such as `gaze`, that has verbs of its own."""
+        return Verbs(self._parser(name, summary))
 
 
 def add_config(parser: ArgumentParser) -> None:
@@ -72,11 +81,6 @@ def options_of(arguments: Namespace) -> dict[str, Any]:
     """What the user typed, for a function of `api` whose parameters have the options' names."""
     internal = ("run", "json", "runs_network", "_given")
     return {name: value for name, value in vars(arguments).items() if name not in internal}
-
-
-def refuse_overwriting(out: Path, *inputs: Path) -> None:  # TRANSITIONAL: use own_outputs
-    if out.resolve() in [path.resolve() for path in inputs]:
-        raise UserError(f"--out would overwrite the input {out}. Choose another name.")
 
 
 def key_values(option: str, pairs: Sequence[str]) -> dict[str, str]:

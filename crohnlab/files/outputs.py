@@ -32,7 +32,11 @@ def own_outputs(
         >>> with own_outputs("labels", [out], overwrite, inputs=[readings]):
         ...     write_csv(out, labels)
     """
-    read = {source.resolve() for source in inputs if isinstance(source, Path)}
+    given = [source for source in inputs if isinstance(source, Path)]
+    # A workbook's path may end in #WORKSHEET.
+    read = {
+        path.resolve() for source in given for path in (source, Path(str(source).split("#")[0]))
+    }
     before = {path: _digest(path) for path in paths}
     ledgers = {folder: _ledger(folder) for folder in {path.parent for path in before}}
     for path, checksum in before.items():

@@ -91,7 +91,7 @@ def _read_tensors(path: Path) -> dict[str, Tensor]:
         ) from error
 
     def flat(mapping: Mapping[Any, Any], prefix: str) -> dict[str, Tensor]:
-        tensors = {}
+        tensors: dict[str, Tensor] = {}
         for name, value in mapping.items():
             if isinstance(value, Mapping):
                 tensors |= flat(value, f"{prefix}{name}.")

@@ -6,7 +6,7 @@ from pathlib import Path
 from crohnlab.data.layouts import find_table
 from crohnlab.data.readers.agreement import measure_agreement
 from crohnlab.data.readers.readings import read_readings
-from crohnlab.data.readers.report import agreement_blocks
+from crohnlab.data.readers.report import concordance_by_class
 from crohnlab.papers.workbench import MISSING, Workbench, beside_quoted
 from crohnlab.reporting.document import Cell, Rows, Table, count, number, percent
 from crohnlab.runs.comparison import over_seeds
@@ -15,7 +15,8 @@ from crohnlab.runs.predictions import pool_folds
 from crohnlab.sweeps.report import COLUMNS, consensus_table
 from crohnlab.sweeps.results import scored_on_consensus
 
-# Quoted: concordant frames of 3,498, and Fleiss's kappa.
+THESIS_FRAMES = 3498
+# Quoted: how many of those frames were concordant, and Fleiss's kappa.
 AGREEMENT = {
     "lesion or normal": (2961, 0.79),
     "lesion families": (2604, 0.68),
@@ -59,22 +60,22 @@ SMALL_AGENT = ["glimpse.stage=1", "glimpse.size=16", "glimpse.copies=2", "glimps
 
 
 def agreement(bench: Workbench) -> list[Table]:
-    data, codings, by_class = bench.data_config, {}, []
+    """How well the independent readers agree, under three codings of the classes."""
+    data, measured = bench.data_config, None
     if path := Path(data.readings) if data.readings else find_table(bench.data, "readings"):
-        found = measure_agreement(read_readings(path, data.classes, data.negative))
-        codings, by_class = found["codings"], agreement_blocks(found)[1:2]
+        measured = measure_agreement(read_readings(path, data.classes, data.negative))
     else:
         bench.notes.append("The data has no readings, so there is no agreement to measure.")
     rows: Rows = []
     for name, (concordant, kappa) in AGREEMENT.items():
         ours: list[Cell] = [MISSING] * 3
-        if one := codings.get(name):
-            share = percent(one["concordant"] / one["items"])
-            ours = [count(one["items"]), share, number(one["fleiss_kappa"])]
-        rows.append([name, *ours, percent(concordant / 3498), number(kappa, ".2f")])
+        if measured and (coding := measured.codings.get(name)):
+            share = percent(coding.concordant / coding.items)
+            ours = [count(coding.items), share, number(coding.fleiss_kappa)]
+        rows.append([name, *ours, percent(concordant / THESIS_FRAMES), number(kappa, ".2f")])
     header = ["Coding", "Frames", "Concordant, %", "Fleiss kappa"]
-    header += ["Concordant (quoted)", "Kappa (quoted)"]
-    return [Table("", header, rows), *(one for one in by_class if isinstance(one, Table))]
+    table = Table("", [*header, "Concordant (quoted)", "Kappa (quoted)"], rows)
+    return [table, concordance_by_class(measured)] if measured else [table]
 
 
 def accuracy_by_version(name: str, bench: Workbench) -> list[Table]:

@@ -21,7 +21,7 @@ QUOTED = {
 
 def accuracy(bench: Workbench) -> list[Table]:
     """Each size of transformer, plain and with the bias."""
-    is_cub = bench.layout.kind == "folders" and "fold" in bench.layout.table
+    is_cub = bench.layout.kind == "folders" and "fold" in bench.layout.sheet.cells
     # Other data has groups to respect, and no up or down.
     settings = [] if is_cub else ["data.split=grouped", "data.folds=null", "augment.dihedral=true"]
     small = ["sweep.model.name=[test_vit]", "data.folds=1", "optim.lr=1e-3"]

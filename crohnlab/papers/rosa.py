@@ -1,12 +1,10 @@
 """Rosa (2023): how well each complexity measure ranks models (table 1), and its sign (table 2)."""
 
-from typing import Any
-
-from crohnlab.complexity.ranking import rank_measures, read_models
+from crohnlab.complexity.measure_runs import measure_folder, save_measures
+from crohnlab.complexity.model_table import ModelColumns, read_models
+from crohnlab.complexity.ranking import Ranking, rank_measures
 from crohnlab.complexity.report import ranking_cell, signs_table
-from crohnlab.files.formats import read_versioned
-from crohnlab.files.sheets import write_csv
-from crohnlab.papers.workbench import MISSING, Workbench
+from crohnlab.papers.workbench import MISSING, Workbench, beside_quoted
 from crohnlab.reporting.document import Rows, Table, number
 
 STATISTICS = {"tau_b": "tau", "psi": "psi", "tau_b_test_error": "tau, test error"}
@@ -40,9 +38,8 @@ SMALL = {
 }
 
 
-def _ranking(bench: Workbench, study: str) -> dict[str, Any] | None:
-    from crohnlab.complexity.measure_runs import measure_folder
-
+def _ranking(bench: Workbench, study: str) -> Ranking | None:
+    """Train and measure one study's models. None if there are too few to rank."""
     recipe, settings = f"rosa-{study.lower()}", []
     if study == "Generic":
         if bench.generic is None:
@@ -50,34 +47,35 @@ def _ranking(bench: Workbench, study: str) -> dict[str, Any] | None:
             return None
         recipe, settings = "rosa-nin", [f"data.root={bench.generic}"]
     folder, runs = bench.train(recipe, SMALL[study], settings)
-    done = [read_versioned(fold.done) for _, run in runs for fold in run.finished_folds()]
-    if (converged := sum(one.get("converged") is not False for one in done)) < 2:
-        bench.notes += [f"{study}: under two models converged."] * bool(runs)
+    outcomes = [fold.outcome() for _, run in runs for fold in run.finished_folds()]
+    if (converged := sum(outcome.converged is not False for outcome in outcomes)) < 2:
+        if runs:
+            bench.notes.append(f"{study}: under two models converged.")
         return None
-    models, _ = measure_folder(folder, adjust=False)
-    write_csv(path := folder / "complexity.csv", models)
-    bench.notes.append(f"{study}: {converged:,} of {len(done):,} models converged, and are ranked.")
+    measured = measure_folder(folder)
+    save_measures(measured, folder, folder / "complexity.csv", overwrite=False)
+    bench.notes.append(
+        f"{study}: {converged:,} of {len(outcomes):,} models converged, and are ranked."
+    )
     axes = [axis for axis in runs[0][0] if axis != "seed"]
-    return rank_measures(read_models(path, "gap", axes, "repeat", [*QUOTED], None), BOOTSTRAP)
+    columns = ModelColumns("gap", axes, "repeat", list(QUOTED))
+    return rank_measures(read_models(measured.models, columns), BOOTSTRAP)
 
 
 def measures(bench: Workbench) -> list[Table]:
-    rankings = {study: found for study in SMALL if (found := _ranking(bench, study))}
+    """Each measure's rank correlations in the four studies, and whether their signs agree."""
+    rankings = {study: ranking for study in SMALL if (ranking := _ranking(bench, study))}
     rows: Rows = []
     for index, (measure, quoted) in enumerate(QUOTED.items()):
         rows.append([measure])
-        for (study, name), value in zip(COLUMNS, quoted, strict=True):
-            found = rankings.get(study)
-            rows[-1] += [
-                ranking_cell(found["measures"][index], name) if found else MISSING,
-                number(value),
-            ]
-    titles = [f"{study} {STATISTICS[name]}" for study, name in COLUMNS]
+        for (study, statistic), value in zip(COLUMNS, quoted, strict=True):
+            ranking = rankings.get(study)
+            ours = ranking_cell(ranking.measures[index], statistic) if ranking else MISSING
+            rows[-1] += [ours, number(value)]
     bench.notes.append(
         "Kendall's tau-b and granulated psi, against the gap unless marked, with 95% bootstrap "
         "intervals. Rosa's E1 to E3 are on breast ultrasound."
     )
-    table = Table(
-        "", ["Measure", *(text for one in titles for text in (one, f"{one} (quoted)"))], rows
-    )
-    return [table, *([signs_table(rankings)] if len(rankings) > 1 else [])]
+    titles = [f"{study} {STATISTICS[statistic]}" for study, statistic in COLUMNS]
+    table = Table("", ["Measure", *beside_quoted(titles)], rows)
+    return [table, signs_table(rankings)] if len(rankings) > 1 else [table]

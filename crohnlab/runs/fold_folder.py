@@ -5,6 +5,7 @@ from pathlib import Path
 
 from crohnlab.files.formats import read_stored
 
+CHECKPOINT_NAME = "last.ckpt"
 FINAL = 0  # stands for a fold: the model that trains on every group outside the holdout
 
 
@@ -28,7 +29,7 @@ class FoldFolder:
     def __init__(self, run: Path, number: int) -> None:
         self.number = number
         self.path = run / ("final" if number == FINAL else f"fold{number}")
-        self.checkpoint = self.path / "last.ckpt"
+        self.checkpoint = self.path / CHECKPOINT_NAME
         self.model = self.path / "model.safetensors"
         self.initial = self.path / "initial.safetensors"
         self.complexity = self.path / "complexity.json"

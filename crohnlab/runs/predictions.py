@@ -215,7 +215,6 @@ def pool_folds(run: Run, negative: str | None = None) -> Predictions:
 def read_predictions(
     path: Path,
     negative: str | None = None,
-    respell: bool = False,  # TRANSITIONAL: it has no effect
 ) -> Predictions:
     """One of a fold's own files. `read_prediction_table` is for anyone else's table."""
     sheet = read_sheet(path, ["image", "label", "group"])

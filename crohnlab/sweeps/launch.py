@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_text
 from crohnlab.files.digests import digest
 from crohnlab.files.outputs import own_outputs
@@ -17,24 +17,9 @@ from crohnlab.sweeps.grid import Job, Sweep
 from crohnlab.sweeps.kubernetes import indexed_job
 from crohnlab.sweeps.resources import Resources
 from crohnlab.sweeps.runner import State, check_configs, describe, job_state, prepare, run_jobs
+from crohnlab.sweeps.slurm import Submission
 from crohnlab.sweeps.snapshot import insist_on_gpu, snapshot
 from crohnlab.training.nodes import node_rank
-
-
-@dataclass(frozen=True)
-class Submission:
-    """What was handed to Slurm."""
-
-    jobs: int
-    arrays: list[str]  # their ids
-    script: Path | None
-
-    def sentence(self) -> str:
-        """The submission in words."""
-        if not self.jobs:
-            return "Every run is done."
-        submitted = listed(self.arrays) or "none"
-        return f"{self.jobs:,} jobs; submitted: {submitted}. Logs go beside the script."
 
 
 @dataclass(frozen=True)

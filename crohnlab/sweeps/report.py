@@ -16,6 +16,7 @@ from crohnlab.runs.comparison import over_seeds
 from crohnlab.runs.figures import SeedSummary
 from crohnlab.runs.metric_tables import INTERVAL_NOTE, TITLES, cell, metric_cells, versions_table
 from crohnlab.runs.run import Run
+from crohnlab.runs.selection import Selection, select_recipe, selection_tables
 from crohnlab.saliency.methods import METHODS
 from crohnlab.stats.estimate import Estimate
 from crohnlab.sweeps.results import (
@@ -32,6 +33,7 @@ COLUMNS = {
     "binary": ("accuracy", "specificity", "sensitivity", "f1"),
     "multiclass": ("accuracy", "balanced_accuracy", "macro_f1", "macro_auroc"),
 }
+NOT_FOR_CHOOSING = "These are test figures: choose a recipe from the validation table below."
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class SweepFigures:
     own_labels: dict[str, SeedSummary]
     against_consensus: dict[str, SeedSummary] | None
     differences: list[RecipeDifference]
+    selection: Selection | None  # the figures for choosing a recipe, if there are several
 
 
 def sweep_tables(runs: SweepRuns) -> tuple[SweepFigures, list[Table]]:
@@ -50,6 +53,16 @@ def sweep_tables(runs: SweepRuns) -> tuple[SweepFigures, list[Table]]:
     on_consensus = scored_on_consensus(runs.recipes)
     differences, notes = differences_from_first(runs.recipes, task)
     tables = [_own_labels_table(runs, own, task)]
+    selection = None
+    if len(own) > 1:
+        candidates = {
+            name: [Run(seed.source) for seed in seeds] for name, seeds in runs.recipes.items()
+        }
+        selection = select_recipe(candidates)
+        choosing = selection_tables(selection, runs.heading)
+        advice = [NOT_FOR_CHOOSING] if choosing else selection.notes
+        tables[0].note = " ".join([tables[0].note, *advice])
+        tables += choosing
     if task == "binary":
         tables.append(versions_table("Own labels: prevalence and ranking", runs.heading, own))
     if on_consensus:
@@ -60,7 +73,7 @@ def sweep_tables(runs: SweepRuns) -> tuple[SweepFigures, list[Table]]:
     if any(seeds[0].synthetic for seeds in runs.recipes.values()):
         for table in tables:
             table.title += " (synthetic data)"
-    return SweepFigures(own, on_consensus, differences), tables
+    return SweepFigures(own, on_consensus, differences, selection), tables
 
 
 def write_sweep_tables(

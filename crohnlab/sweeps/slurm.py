@@ -6,9 +6,10 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_text
 from crohnlab.sweeps.resources import Resources
 
@@ -36,6 +37,22 @@ exit "$status"
 """
 RENDEZVOUS = """MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 export MASTER_ADDR MASTER_PORT=$((20000 + SLURM_JOB_ID % 1000 * 10))"""
+
+
+@dataclass(frozen=True)
+class Submission:
+    """What was handed to Slurm."""
+
+    jobs: int
+    arrays: list[str]  # their ids
+    script: Path | None
+
+    def sentence(self) -> str:
+        """The submission in words."""
+        if not self.jobs:
+            return "Every run is done."
+        submitted = listed(self.arrays) or "none"
+        return f"{self.jobs:,} jobs; submitted: {submitted}. Logs go beside the script."
 
 
 def write_script(

@@ -67,6 +67,7 @@ def start_run(
     for mode in {"disabled": [], "online": ["online", "offline"]}.get(wanted, [wanted]):
         if mode != wanted:
             log.warning("This W&B run is kept offline. Send it later with `wandb sync`.")
+            run_id = None  # the failed attempt still holds that id, and would swallow the records
         with never_fatal():
             wandb = import_wandb()
             return wandb.init(

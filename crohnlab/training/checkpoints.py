@@ -10,6 +10,7 @@ from lightning.pytorch.plugins.io import TorchCheckpointIO
 
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_bytes
+from crohnlab.runs.fold_folder import CHECKPOINT_NAME
 
 PROGRESS_KEY = "KeepProgress"  # under which Lightning stores that callback's state
 
@@ -24,7 +25,9 @@ class AtomicCheckpointIO(TorchCheckpointIO):
         write_bytes(Path(path), buffer.getbuffer())
 
     def load_checkpoint(self, path: Any, *_: Any, **__: Any) -> dict[str, Any]:
-        return read_checkpoint(Path(path))
+        if Path(path).name == CHECKPOINT_NAME:
+            return read_checkpoint(Path(path))
+        return torch.load(path, map_location="cpu", weights_only=True)  # DDP's hand-over of weights
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:

@@ -15,11 +15,11 @@ from torch.utils.data import DataLoader
 
 from crohnlab.config.loading import data_settings
 from crohnlab.config.schema import AugmentConfig
-from crohnlab.data import masks as mask_files  # TRANSITIONAL
 from crohnlab.data.cache import FrameCache
 from crohnlab.data.classes import Classes
 from crohnlab.data.frame_set import SOFT, FrameSet, load_frame_set
 from crohnlab.data.groups import find_groups
+from crohnlab.data.masks import read_masks
 from crohnlab.data.splits import FoldRows, fold_numbers, fold_rows, make_splits
 from crohnlab.errors import UserError, listed
 from crohnlab.models.hardware import choose_workers
@@ -81,7 +81,7 @@ class FrameDataModule(L.LightningDataModule):
         )
         if transform is None:
             transform = configured_transforms(AugmentConfig())
-        self.transforms = list(transform) if isinstance(transform, list | tuple) else [transform]
+        self.transforms = [transform] if callable(transform) else list(transform)
         self.fold, self.size, self.mean, self.std, self.seed = fold, size, mean, std, seed
         self.with_masks, self.collate = masks, Collate(mean, std, channels_last)
         self.lending: Lending | None = None  # set by a task that takes masks as an input
@@ -114,7 +114,7 @@ class FrameDataModule(L.LightningDataModule):
     @cached_property
     def masks(self) -> np.ndarray | None:
         """uint8 (frames, side, side), or None if batches carry no masks."""
-        return mask_files.read_masks(self.frame_set, self.size) if self.with_masks else None
+        return read_masks(self.frame_set, self.size) if self.with_masks else None
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -193,8 +193,9 @@ class FrameDataModule(L.LightningDataModule):
         return Samples(self.cache, self.targets, Augmentation(self.transforms), self.seed, choice)
 
     def state_dict(self) -> dict[str, Any]:
-        progress = self.trainer.fit_loop.epoch_progress.current.processed if self.trainer else 0
-        return {"epochs_done": progress}
+        # The trainer's own `current_epoch` has not moved on yet when an epoch's checkpoint is made.
+        trainer: Any = self.trainer
+        return {"epochs_done": trainer.fit_loop.epoch_progress.current.processed if trainer else 0}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self._epochs_done = state_dict["epochs_done"]

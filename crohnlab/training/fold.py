@@ -158,7 +158,7 @@ class FoldTraining:
         if self.maps:
             self.maps.record_tested(self.task.to(self.device), self.data, mirror.logger)
         if mirror.logger and folder.number != FINAL:
-            tested = read_predictions(folder.predictions, self.data.classes.negative, respell=False)
+            tested = read_predictions(folder.predictions, self.data.classes.negative)
             mirror.summarise(summarise(replace(tested, rule=DecisionRule.of(self.config))))
 
     def _predict(self, path: Path, rows: np.ndarray) -> None:

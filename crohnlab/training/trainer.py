@@ -38,7 +38,7 @@ def build_trainer(
     warnings.filterwarnings("ignore", "The `srun` command is available")
     settings, device = config.trainer, choose_device(config.trainer.accelerator)
     own = [instantiate("trainer.callbacks", named, (L.Callback,)) for named in settings.callbacks]
-    arguments = asdict(settings) | {
+    arguments: dict[str, Any] = asdict(settings) | {
         "max_epochs": settings.max_epochs * config.stages,
         "accelerator": device.type,
         "precision": choose_precision(settings.precision, device),
@@ -50,7 +50,7 @@ def build_trainer(
         "logger": logger or False,
         # Lightning would take a Slurm job's tasks for its own, and requeue by its own rules.
         "plugins": [AtomicCheckpointIO(), LightningEnvironment()],
-        "enable_checkpointing": any(isinstance(one, Checkpoint) for one in [*own, *callbacks]),
+        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in [*own, *callbacks]),
         "enable_autolog_hparams": False,
         "use_distributed_sampler": False,
     }

@@ -78,6 +78,16 @@ def test_the_task_that_has_the_arrays_id_requeues_itself_alone(cluster, tmp_path
     assert others == 0
 
 
+def test_a_cohort_is_screened_as_an_array(cluster, learned, exported, tmp_path):
+    shutil.copy(learned / "study/exam.mpg", tmp_path / "good.mpg")
+    (tmp_path / "bad.mpg").write_text("no video")
+    words = ["screen", tmp_path / "*.mpg", "--model", exported, "--out", tmp_path / "cohort"]
+    cluster(*CROHNLAB, *words, "--slurm", "--wait", "--cpus", 1, status=3)
+    rows = pd.read_csv(tmp_path / "cohort/cohort.csv", index_col="exam")
+    assert rows["state"].to_dict() == {"bad": "failed", "good": "complete"}
+    assert rows["frames"]["good"] == 600
+
+
 def test_a_table_waits_for_its_jobs_on_slurm(cluster, study, tmp_path):
     words = ["table", "reactive-bias", "--data", study, "--small", "--out", tmp_path / "table"]
     found = json.loads(cluster(*CROHNLAB, *words, "--slurm", "--cpus", 1, "--gpus", 0, "--json"))

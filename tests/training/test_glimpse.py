@@ -1,6 +1,7 @@
 from dataclasses import asdict
 from itertools import product
 
+import lightning as L
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,15 +9,18 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
 
 from crohnlab.config.kind_settings import GlimpseConfig
 from crohnlab.config.schema import AugmentConfig
 from crohnlab.models.classifier import Classifier, ModelSpec
+from crohnlab.models.glimpse import GlimpseAgent
 from crohnlab.models.sensor import cut_glimpses, window_coverage
 from crohnlab.saliency.map_store import TESTED, MapStore
 from crohnlab.training.augmentation import Augmentation, configured_transforms
 from crohnlab.training.batches import Key, Samples
-from crohnlab.training.glimpsing import mask_agreement, reinforce
+from crohnlab.training.glimpsing import GlimpseTask, mask_agreement, reinforce
 
 AGENT = [
     "model.kind=glimpse",
@@ -26,6 +30,18 @@ AGENT = [
     "glimpse.copies=2",
     "data.folds=1",
 ]
+
+
+class OneLayer(nn.Sequential):
+    """The smallest thing that serves as one of timm's feature extractors."""
+
+    pretrained_cfg = None
+
+    def __init__(self):
+        super().__init__(nn.Conv2d(3, 8, 2, 2), nn.ReLU())
+
+    def forward(self, images):
+        return [super().forward(images)]
 
 
 def agent(**settings):
@@ -162,3 +178,32 @@ def test_each_look_has_its_own_batch_norm_averages_and_all_share_the_weights(cli
     first, *others = (one.bn1 for one in (agent.features, *agent.twins))
     assert len(others) == 2 and all(one.weight is first.weight for one in others)
     assert not any(one.running_mean.equal(first.running_mean) for one in others)
+
+
+def test_the_agent_learns_to_aim():
+    """The class is the direction of fine stripes in the frame's redder half. From afar they blur to
+    nothing, and the other half's stripes are random, so only an aimed, close glimpse can tell."""
+    sides, labels, decoys = torch.randint(2, (3, 512), generator=torch.Generator().manual_seed(0))
+    images, stripes = torch.zeros(512, 3, 32, 32), torch.tensor([-2.0, 2]).repeat(32, 16)
+    for image, side, label, decoy in zip(images, sides, labels, decoys, strict=True):
+        half = slice(16 * side, 16 * side + 16)
+        image[:] = stripes.T if decoy else stripes
+        image[:, :, half] = (stripes.T if label else stripes)[:, half]
+        image[0, :, half] += 2
+    settings = GlimpseConfig(steps=1, size=8, width=32, periphery=True, min_zoom=0.12)
+    quiet = {"logger": False, "enable_checkpointing": False, "enable_progress_bar": False}
+
+    def learns(seed):
+        torch.manual_seed(seed)
+        network = GlimpseAgent(OneLayer(), 2, settings)
+        task = GlimpseTask(network, ["a", "b"], lr=3e-3, backbone_lr=1, seed=seed)
+        L.Trainer(max_epochs=12, accelerator="cpu", gradient_clip_val=2, **quiet).fit(
+            task, DataLoader(TensorDataset(images, labels), 32)
+        )
+        episode = network.eval().explore(images)
+        aimed = (episode.windows[:, 0, 0, 0] > 0) == sides.bool()
+        right = episode.mean_log_probabilities().argmax(dim=1) == labels
+        return aimed.float().mean() > 0.95 and right.float().mean() > 0.95
+
+    # Chance is a half. REINFORCE can settle on one side, depending on how a CPU rounds.
+    assert any(map(learns, range(3)))
