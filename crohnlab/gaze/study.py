@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.config.yaml_text import read_yaml
-from crohnlab.data.layouts import COLUMN_ALIASES, find_table
+from crohnlab.data.columns import COLUMN_ALIASES
+from crohnlab.data.layouts import find_table
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.formats import check_format
 from crohnlab.files.images import MAX_PIXELS, collect_images, image_size
