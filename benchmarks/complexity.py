@@ -1,31 +1,35 @@
 """Every measure of a Network-in-Network, beside the textbook's two sigma searches alone.
 
-The network is trained here, on the synthetic study.
+The network is trained here, on the synthetic study. Both sides run on a GPU where there is one, in
+full float32.
 """
 
 import copy
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from measure import crohnlab, report, report_ratio
+from measure import crohnlab, finished_at, report, report_ratio
 
 from crohnlab.complexity.measures import measure, prepared
 from crohnlab.complexity.sigma import Perturbation, logits_of
 from crohnlab.files.images import load_image
 from crohnlab.models.classifier import Classifier, load_classifier
+from crohnlab.models.hardware import choose_device, exact_float32
 
 SEEDS = 5
 OWN_SEEDS = 20
 
 
+@exact_float32()
 @torch.inference_mode()
 def textbook(
     network: Classifier, frames: torch.Tensor, labels: torch.Tensor, by_magnitude: bool, seed: int
 ) -> float:
+    frames, labels = frames.to(network.mean.device), labels.to(network.mean.device)
+
     def accuracy(model: Classifier) -> float:
         predicted = torch.cat([model(batch).argmax(dim=1) for batch in frames.split(256)])
         return float((predicted == labels).float().mean())
@@ -37,7 +41,7 @@ def textbook(
         for _ in range(10):
             for target, weights in zip(noisy.parameters(), network.parameters(), strict=True):
                 spread = (sigma**2 * weights**2 + 1e-6).sqrt() if by_magnitude else sigma
-                target.copy_(weights + spread * torch.randn(weights.shape))
+                target.copy_(weights + spread * torch.randn(weights.shape, device=weights.device))
             accuracies.append(accuracy(noisy))
         if abs((lost := abs(np.mean(accuracies) - base)) - 0.1) < 0.01:
             break
@@ -46,6 +50,7 @@ def textbook(
 
 
 if __name__ == "__main__":
+    device = choose_device()
     with tempfile.TemporaryDirectory() as scratch:
         study, run = Path(scratch, "study"), Path(scratch, "run")
         crohnlab("synthesize", study, "--size", 32, "--frames", 100)
@@ -61,22 +66,23 @@ if __name__ == "__main__":
             f"out={run}",
         )
         trained, initial = (
-            load_classifier(run / f"fold1/{name}.safetensors") for name in ("model", "initial")
+            load_classifier(run / f"fold1/{name}.safetensors").to(device)
+            for name in ("model", "initial")
         )
         rows = pd.read_csv(run / "splits.csv").query("fold != 1")
         frames = torch.tensor(np.stack([load_image(study / name) for name in rows["image"]]))
         labels = torch.tensor(rows["label"].map(trained.spec.classes.index).to_numpy())
-    started = time.perf_counter()
+    started = finished_at()
     theirs = [
         [textbook(prepared(trained), frames, labels, kind, seed) for kind in (False, True)]
         for seed in range(SEEDS)
     ]
-    middle = time.perf_counter()
+    middle = finished_at()
     ours = measure(trained, initial, frames, labels).sigmas
     report_ratio(
-        f"Measuring on {len(frames):,} frames",
+        f"Measuring on {len(frames):,} frames, on {device}",
         (middle - started) / SEEDS,
-        time.perf_counter() - middle,
+        finished_at() - middle,
         5,
     )
     for (name, sigma), spread in zip(ours.items(), np.transpose(theirs), strict=True):
