@@ -81,4 +81,6 @@ bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI r
 	$(BIN)/python benchmarks/reactive_bias.py
 	$(BIN)/python benchmarks/complexity.py
 	$(BIN)/python benchmarks/screening.py "$(DATA)"
+	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/coverage.py
 	$(BIN)/python benchmarks/verbs.py

@@ -13,18 +13,19 @@ from crohnlab.allocator import keep_freed_memory
 from crohnlab.config.kind_settings import GlimpseConfig
 from crohnlab.models import glimpse
 from crohnlab.models.classifier import Classifier, ModelSpec
-from crohnlab.models.hardware import has_native_bf16
+from crohnlab.models.hardware import choose_device, has_native_bf16
 from crohnlab.models.sensor import cut_glimpses
 from crohnlab.training.glimpsing import reinforce
 
 FRAMES, COPIES = 16, 4
+DEVICE = choose_device()
 
 
 def network(copies: int) -> Classifier:
     settings = asdict(GlimpseConfig(copies=copies))
     return Classifier(
         ModelSpec("resnet18", list("abcdefg"), 320, kind="glimpse", settings=settings)
-    ).train()
+    ).to(DEVICE).train()
 
 
 def cut_one_by_one(images: torch.Tensor, windows: torch.Tensor, size: int) -> torch.Tensor:
@@ -42,7 +43,7 @@ def cut_one_by_one(images: torch.Tensor, windows: torch.Tensor, size: int) -> to
 def step_time(side: str) -> float:
     looped, low_precision = (
         side == "looped",
-        side == "ours" and has_native_bf16(torch.device("cpu")),
+        side == "ours" and has_native_bf16(DEVICE),
     )
     model = network(1 if looped else COPIES)
     if looped:
@@ -51,11 +52,11 @@ def step_time(side: str) -> float:
     else:
         keep_freed_memory()
     optimizer = torch.optim.AdamW(model.parameters(), fused=not looped)
-    frames, labels = torch.randint(256, (FRAMES, 320, 320, 3)), torch.randint(7, (FRAMES,))
+    frames, labels = torch.randint(256, (FRAMES, 320, 320, 3)).to(DEVICE), torch.randint(7, (FRAMES,)).to(DEVICE)
 
     def step() -> None:
         loss, images = 0, model.normalise(frames)
-        with torch.autocast("cpu", enabled=low_precision):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=low_precision):
             for _ in range(COPIES if looped else 1):
                 episode = model.backbone.explore(images)
                 rewards = (episode.logits.argmax(dim=-1) == labels[:, None, None]).float()
@@ -71,7 +72,7 @@ def step_time(side: str) -> float:
 
 def growth() -> None:
     keep_freed_memory()
-    model, windows = network(COPIES).eval(), torch.full((4, COPIES, 3), 0.4)
+    model, windows = network(COPIES).eval(), torch.full((4, COPIES, 3), 0.4, device=DEVICE)
 
     def crop(frames: torch.Tensor) -> None:
         images = model.normalise(frames)
@@ -79,7 +80,7 @@ def growth() -> None:
             cut_glimpses(images, windows, GlimpseConfig.size)
 
     for size in (320, 1280):
-        frames = torch.randint(256, (4, size, size, 3), dtype=torch.uint8)
+        frames = torch.randint(256, (4, size, size, 3), dtype=torch.uint8, device=DEVICE)
         with torch.inference_mode():
             whole, cropping = (best_time(partial(work, frames), 5) * 250 for work in (model, crop))
         report(

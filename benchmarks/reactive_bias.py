@@ -6,10 +6,11 @@ from measure import best_time, report
 
 from crohnlab.allocator import keep_freed_memory
 from crohnlab.models.classifier import Classifier, ModelSpec
-from crohnlab.models.hardware import has_native_bf16
+from crohnlab.models.hardware import choose_device, has_native_bf16
 from crohnlab.models.reactive_bias import key_masks, start_reacting
 
 FRAMES = 32
+DEVICE = choose_device()
 
 
 def step_time(stage: int, fused: bool = True) -> float:
@@ -20,9 +21,9 @@ def step_time(stage: int, fused: bool = True) -> float:
             224,
             kind="reactive-bias" if stage else "classifier",
         )
-    )
+    ).to(DEVICE)
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-    frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)), torch.randint(2, (FRAMES,))
+    frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)).to(DEVICE), torch.randint(2, (FRAMES,)).to(DEVICE)
     for block in network.backbone.blocks:
         block.attn.fused_attn = fused
     if stage == 2:
@@ -30,7 +31,7 @@ def step_time(stage: int, fused: bool = True) -> float:
 
     def step() -> None:
         masks = key_masks(network.backbone, frames[..., 0]) if stage == 2 else None
-        with torch.autocast("cpu", enabled=has_native_bf16(torch.device("cpu"))):
+        with torch.autocast(DEVICE.type, torch.bfloat16, enabled=has_native_bf16(DEVICE)):
             loss = F.cross_entropy(network.backbone(network.normalise(frames), masks), labels)
         optimizer.zero_grad()
         loss.backward()

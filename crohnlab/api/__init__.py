@@ -12,7 +12,7 @@ from crohnlab.api.gaze import gaze_analyze, gaze_import, gaze_masks, gaze_power,
 from crohnlab.api.mixed_models import mixed
 from crohnlab.api.papers import dashboard, table
 from crohnlab.api.readers import agreement, labels
-from crohnlab.api.reading import review
+from crohnlab.api.reading import ranking_results, ranking_serve, reader_study, review
 from crohnlab.api.reports import report
 from crohnlab.api.result import Result
 from crohnlab.api.saliency import explain, sanity, stability
@@ -39,6 +39,9 @@ __all__ = [
     "labels",
     "mixed",
     "predict",
+    "ranking_results",
+    "ranking_serve",
+    "reader_study",
     "report",
     "review",
     "sanity",

@@ -1,5 +1,6 @@
 """What the types alone cannot check, before any work starts."""
 
+from collections.abc import Collection
 from operator import attrgetter
 
 from crohnlab.config.data_settings import check_data_settings
@@ -55,8 +56,8 @@ PLAIN_CLASSIFIER_KEYS = (
     "optim.average",
     "data.start_size",
 )
-CHOICES = {
-    "model.kind": tuple(KINDS),
+CHOICES: dict[str, Collection[str]] = {
+    "model.kind": KINDS,
     "trainer.precision": ("auto", "32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed"),
     "trainer.accelerator": ("auto", "cpu", "gpu", "cuda", "mps"),
 }

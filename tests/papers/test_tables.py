@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from statsmodels.stats.inter_rater import fleiss_kappa
 
 from crohnlab.papers.catalogue import TABLES
 
@@ -66,3 +67,33 @@ def test_what_the_data_lacks_is_said_and_never_filled_in(cli, own_study, tmp_pat
     assert "Did you mean" in cli.error("table", "1.55", *words)
     (own_study / "readings.csv").write_text("image,reader\n1,a\n")
     assert "readings.csv" in cli.error("table", "1.6", *words)
+
+
+def test_the_tables_hold_the_figures_that_their_sources_give(cli, study, out):
+    """Worked out again from the runs' own files, with pandas and statsmodels alone."""
+
+    def table(name):
+        words = ["--data", study, "--small", "--out", out / f"table-{name}"]
+        return pd.DataFrame(cli("table", name, *words)["rows"])
+
+    readings = pd.read_csv(study / "readings.csv", keep_default_na=False).query("phase == 2")
+    votes = pd.crosstab(readings["image"], readings["label"])
+    finest = table("1.4").set_index("Coding").loc["all classes"]
+    assert finest["Fleiss kappa"] == pytest.approx(fleiss_kappa(votes))
+    assert finest["Concordant, %"] == pytest.approx(100 * ((votes > 0).sum(axis=1) == 1).mean())
+
+    by_version = table("1.5").set_index("Labels")
+    for version in by_version.index:
+        runs = out.glob(f"table-runs/*/table-1.5/version={version}/**/metrics.json")
+        frames = pd.concat(pd.read_csv(path.with_name("predictions.csv")) for path in runs)
+        flagged, lesion = frames["p_N"] <= 0.5, frames["label"] != "N"
+        row = by_version.loc[version]
+        assert row["Accuracy, %"] == pytest.approx(100 * (flagged == lesion).mean())
+        assert row["Sensitivity, %"] == pytest.approx(100 * flagged[lesion].mean())
+        assert row["Specificity, %"] == pytest.approx(100 * (1 - flagged[~lesion].mean()))
+
+    by_method = table("4.3").set_index("Method")
+    (maps,) = out.glob("table-runs/*/table-3.11/network=VGG19/gaze-maps/VGG19")
+    cli("gaze", "score", study / "gaze", "--maps", maps, "--metrics", "nss", "--out", out / "nss.csv")
+    scores = pd.read_csv(out / "nss.csv").query("source == 'gradients'")
+    assert by_method.loc["Gradients", "VGG19"] == pytest.approx(scores["nss"].mean(), abs=1e-4)
