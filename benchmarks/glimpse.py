@@ -23,9 +23,11 @@ DEVICE = choose_device()
 
 def network(copies: int) -> Classifier:
     settings = asdict(GlimpseConfig(copies=copies))
-    return Classifier(
-        ModelSpec("resnet18", list("abcdefg"), 320, kind="glimpse", settings=settings)
-    ).to(DEVICE).train()
+    return (
+        Classifier(ModelSpec("resnet18", list("abcdefg"), 320, kind="glimpse", settings=settings))
+        .to(DEVICE)
+        .train()
+    )
 
 
 def cut_one_by_one(images: torch.Tensor, windows: torch.Tensor, size: int) -> torch.Tensor:
@@ -52,7 +54,10 @@ def step_time(side: str) -> float:
     else:
         keep_freed_memory()
     optimizer = torch.optim.AdamW(model.parameters(), fused=not looped)
-    frames, labels = torch.randint(256, (FRAMES, 320, 320, 3)).to(DEVICE), torch.randint(7, (FRAMES,)).to(DEVICE)
+    frames, labels = (
+        torch.randint(256, (FRAMES, 320, 320, 3)).to(DEVICE),
+        torch.randint(7, (FRAMES,)).to(DEVICE),
+    )
 
     def step() -> None:
         loss, images = 0, model.normalise(frames)

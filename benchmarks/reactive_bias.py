@@ -23,7 +23,10 @@ def step_time(stage: int, fused: bool = True) -> float:
         )
     ).to(DEVICE)
     optimizer = torch.optim.AdamW(network.parameters(), fused=True)
-    frames, labels = torch.randint(256, (FRAMES, 224, 224, 3)).to(DEVICE), torch.randint(2, (FRAMES,)).to(DEVICE)
+    frames, labels = (
+        torch.randint(256, (FRAMES, 224, 224, 3)).to(DEVICE),
+        torch.randint(2, (FRAMES,)).to(DEVICE),
+    )
     for block in network.backbone.blocks:
         block.attn.fused_attn = fused
     if stage == 2:

@@ -98,9 +98,11 @@ def prepare(words):
         shutil.copytree("runs/cifar", "runs/mine")
     if "--export" in words:
         review = Review(ExamFolder(Path("exam")))
-        for reader in review.store.readers()[:3]:
-            for first in range(0, 100, 5):
-                review.answer(reader, first, first + 1, ["E" if first % 2 else "N"], "")
+        with review.store.open() as records:
+            listed = sorted(records.blind_frames())
+        for reader in [reader for reader in review.store.readers() if reader.mode == "blind"]:
+            for frame in listed[:60]:
+                review.answer(reader, frame, frame, ["E" if frame % 2 else "N"])
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,9 @@ for words in json.loads(sys.argv[1]):
 
 def verbs(parser, prefix=""):
     for action in parser._actions:
-        for name, below in action.choices.items() if isinstance(action, argparse._SubParsersAction) else ():
+        for name, below in (
+            action.choices.items() if isinstance(action, argparse._SubParsersAction) else ()
+        ):
             yield from list(verbs(below, f"{prefix}{name}_")) or [prefix + name.replace("-", "_")]
 
 

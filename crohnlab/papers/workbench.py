@@ -9,8 +9,8 @@ from crohnlab.config.data_settings import DataConfig
 from crohnlab.config.loading import resolve, with_overrides
 from crohnlab.config.schema import Config
 from crohnlab.data.frame_set import read_frame_set
-from crohnlab.data.phases import LacksLabels
 from crohnlab.data.layouts import Layout, read_layout
+from crohnlab.data.phases import LacksLabels
 from crohnlab.errors import UserError, listed
 from crohnlab.runs.run import Run
 from crohnlab.sweeps.grid import Job, load_sweep

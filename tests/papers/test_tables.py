@@ -94,6 +94,16 @@ def test_the_tables_hold_the_figures_that_their_sources_give(cli, study, out):
 
     by_method = table("4.3").set_index("Method")
     (maps,) = out.glob("table-runs/*/table-3.11/network=VGG19/gaze-maps/VGG19")
-    cli("gaze", "score", study / "gaze", "--maps", maps, "--metrics", "nss", "--out", out / "nss.csv")
+    cli(
+        "gaze",
+        "score",
+        study / "gaze",
+        "--maps",
+        maps,
+        "--metrics",
+        "nss",
+        "--out",
+        out / "nss.csv",
+    )
     scores = pd.read_csv(out / "nss.csv").query("source == 'gradients'")
     assert by_method.loc["Gradients", "VGG19"] == pytest.approx(scores["nss"].mean(), abs=1e-4)
