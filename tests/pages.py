@@ -1,5 +1,7 @@
 """Working the reading app's page as a reader does."""
 
+import time
+
 from playwright.sync_api import expect
 
 
@@ -17,6 +19,14 @@ def says(page, text, where="body"):
 
 def all_saved(page):
     expect(page.locator("#saving")).to_have_text("All saved")
+
+
+def comes_true(page, script, argument=None):
+    """Playwright's own polling evaluates text in the page, which the app's policy forbids."""
+    deadline = time.monotonic() + 20
+    while not page.evaluate(script, argument):
+        assert time.monotonic() < deadline, script
+        page.wait_for_timeout(20)
 
 
 def press(page, *keys, to=None):

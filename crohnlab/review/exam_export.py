@@ -20,11 +20,11 @@ from crohnlab.review.vocabulary import SEPARATOR
 
 Row = dict[str, Any]
 # What is saved and yet left out of a table. Each is counted in the export's notes.
-OUTSIDE_LIST = "blind answers for frames that are not in the blind list are left out"
-SUPERSEDED = "consensus answers that a later one replaced are left out"
-MASK_WITHOUT_LESION = "masks on frames without a lesion class are left out"
-NOTE_WITHOUT_ANSWER = "notes on frames without an answer are only in annotations/"
-INCOMPLETE_SCORE = "clinical scores are half filled in, and have no total"
+OUTSIDE_LIST = "Answers left out because their frames are not in the blind list"
+SUPERSEDED = "Consensus answers left out because a later one replaced them"
+MASK_WITHOUT_LESION = "Masks left out because their frames have no lesion class"
+NOTE_WITHOUT_ANSWER = "Notes that are only in annotations/, because their frames have no answer"
+INCOMPLETE_SCORE = "Clinical scores that are half filled in, and so have no total"
 
 
 class ExamExport:
@@ -36,7 +36,7 @@ class ExamExport:
         tables: Its rows of each table in `tables/`, by the table's name.
         masks: Each mask's PNG, by its path in the study.
         annotations: The content of each JSON file, by its path in the study.
-        left_out: How often each of the sentences above applies.
+        left_out: How often each reason to leave something out applies.
     """
 
     def __init__(self, review: Review) -> None:

@@ -71,8 +71,8 @@ def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False
 
     labels = pd.Series([row["label"] for share in shares for row in share.frames], dtype=str)
     left_out = sum((share.left_out for share in shares), Counter())
-    left_out["frames have no label until their consensus"] = int((labels == "").sum())
-    notes += [f"{count:,} {sentence}." for sentence, count in left_out.items() if count]
+    left_out["Frames that have no label until their consensus"] = int((labels == "").sum())
+    notes += [f"{reason}: {count:,}." for reason, count in left_out.items() if count]
     if unread:
         notes.append(f"No readings yet: {listed(unread)}.")
     readings = sum(len(share.readings) for share in shares)
@@ -112,7 +112,7 @@ def _frame_tables(
     elif "patient" in manifest or any(share.settings.patient for share in shares):
         manifest["patient"], shared = _patients(manifest, shares, folder, overwrite), ["patient"]
         if unknown := manifest.loc[manifest["patient"] == manifest["video"], "video"].nunique():
-            notes.append(f"{unknown:,} exams have no patient code, and each counts as a patient.")
+            notes.append(f"Exams with no patient code, each taken for a patient: {unknown:,}.")
     else:
         shared = []
     readings = readings.join(manifest.set_index("image")[shared], on="image")

@@ -111,7 +111,7 @@ def analyse_reader_study(
     detections = pd.DataFrame(detection_rows, columns=[*readings.columns[:4], "lesion", "found"])
     timed = readings[readings.groupby(["reader", "exam"])["seconds"].transform("min") > 0]
     if untimed := (len(readings) - len(timed)) // 2:
-        notes.append(f"{untimed:,} pairs have a reading with no recorded time, and are not timed.")
+        notes.append(f"Pairs not timed because a reading has no recorded time: {untimed:,}.")
     if readings.loc[readings["turn"] == 1, "arm"].nunique() == 1:
         notes.append("Every pair has the same order, so the help cannot be told from practice.")
     return ReaderStudy(
@@ -142,7 +142,7 @@ def _finished_pairs(reviews: Sequence[Review]) -> tuple[dict[Review, list[Sittin
         )
     notes = []
     if unfinished:
-        notes.append(f"{unfinished:,} pairs of readings are not finished, and are left out.")
+        notes.append(f"Pairs of readings left out because they are not finished: {unfinished:,}.")
     if unread := [review.exam.name for review in reviews if review not in pairs]:
         notes.append(f"These exams have no finished pair: {listed(unread)}.")
     return pairs, notes

@@ -1,4 +1,4 @@
-"""One browser and one server for all the tests in Chromium. Each test takes an exam of its own."""
+"""The tests in Chromium share a browser and a server. Each test takes an exam of its own."""
 
 import os
 import shutil
@@ -22,8 +22,9 @@ def review(tmp_path):
     return Review(make_exam(tmp_path / "exam"))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the whole session, since Playwright holds the thread's event loop while it runs."""
     from playwright.sync_api import expect, sync_playwright
 
     if not (chromium := shutil.which("chromium")):

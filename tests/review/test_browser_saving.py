@@ -4,7 +4,18 @@ import io
 
 import httpx
 import numpy as np
-from pages import SlowLink, all_saved, click, painted, press, reaches, says, shown, stroke
+from pages import (
+    SlowLink,
+    all_saved,
+    click,
+    comes_true,
+    painted,
+    press,
+    reaches,
+    says,
+    shown,
+    stroke,
+)
 from PIL import Image
 from playwright.sync_api import expect
 from serving import serving, serving_in_thread
@@ -80,7 +91,7 @@ def test_erasing_during_a_save_erases_and_strokes_share_the_history(served, visi
     assert exam.saved("ana") == exam.saved("ana", "mask_versions") == {}
     press(page, "y", "y", to=1)
     assert exam.saved("ana") == {0: ["N"]}
-    page.wait_for_function("mask.getContext('2d').getImageData(13, 24, 1, 1).data[3] > 0")
+    comes_true(page, "mask.getContext('2d').getImageData(13, 24, 1, 1).data[3] > 0")
 
 
 def test_work_waits_for_a_dead_server_and_is_saved_when_it_is_back(review, visit):

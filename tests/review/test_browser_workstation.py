@@ -5,7 +5,7 @@ import threading
 
 import httpx
 import pytest
-from pages import all_saved, click, press, reaches, says, stroke
+from pages import all_saved, click, comes_true, press, reaches, says, stroke
 from playwright.sync_api import expect
 
 from crohnlab.review.enrolment import Enrolment, enrol
@@ -72,7 +72,7 @@ def test_findings_are_decided_whole_and_listed_with_landmarks(served, visit):
     plain = page.evaluate("frame.toDataURL()")
     press(page, "m")
     says(page, "The map shows", "#evidence")
-    page.wait_for_function("(plain) => frame.toDataURL() !== plain", arg=plain)
+    comes_true(page, "(plain) => frame.toDataURL() !== plain", plain)
     press(page, "a", to=50)
     press(page, "3", to=80)
     click(page, "Reject")

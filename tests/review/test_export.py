@@ -75,7 +75,7 @@ def test_only_a_lesion_has_a_mask_and_the_others_are_counted(review, tmp_path):
     for reader, frame, columns in ((a, 0, 10), (a, 1, 10), (a, 2, 10), (b, 2, 20)):
         paint(review, reader, frame, slice(0, columns))
     summary = api.review(review.exam.path, export=tmp_path / "study")
-    assert "2 masks on frames without a lesion class are left out." in summary["notes"]
+    assert "Masks left out because their frames have no lesion class: 2." in summary["notes"]
     empty, mask = table(tmp_path / "study/manifest.csv")["mask"]
     assert empty == "" and load_image(tmp_path / "study" / mask)[0, 5:30:10, 0].tolist() == [
         255,
@@ -115,7 +115,7 @@ def test_the_study_is_private_and_only_its_key_has_names(three, tmp_path):
     details = pd.DataFrame({"Exam": ["x", "y", "w"], "Name": "Mme Dupont", "Patient": "P1"})
     summary = api.review(tmp_path / "exams", details=details, export=tmp_path / "study")
     notes = " ".join(summary["notes"])
-    assert all(text in notes for text in ("no row: z", "given: w", "1 exams have no patient code"))
+    assert all(text in notes for text in ("no row: z", "given: w", "for a patient: 1"))
     paths = list((tmp_path / "study").rglob("*"))
     assert not any("Dupont" in str(path) for path in paths)
     assert not any(b"Dupont" in path.read_bytes() for path in paths if path.is_file())

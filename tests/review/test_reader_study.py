@@ -54,7 +54,7 @@ def test_readings_in_the_app_give_the_counts_worked_out_by_hand(tmp_path, cli):
     assert [study["arms"]["unaided"][key] for key in keys] == [6, 6, 4, 1 / 6, 2]
     assert [study["arms"]["aided"][key] for key in keys] == [6, 6, 5, 2 / 6, 1]
     assert 0.5 < study["time_ratio"]["value"] < 0.6
-    assert "3 pairs of readings are not finished" in study["notes"][0]
+    assert "not finished: 3" in study["notes"][0]
     rows = [(exam, *span) for exam, spans in truth.items() for span in spans]
     listed = api.reader_study(
         tmp_path / "exams", pd.DataFrame(rows, columns=["exam", "first_frame", "last_frame"])
