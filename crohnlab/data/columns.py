@@ -14,7 +14,7 @@ from crohnlab.data.classes import FINDINGS_SEPARATOR
 from crohnlab.data.identity import ID_COLUMNS
 from crohnlab.data.names import image_ids
 from crohnlab.data.wording import SETTINGS, Wording
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import listed
 from crohnlab.files.images import IMAGE_SUFFIXES
 from crohnlab.files.sheets import (
     NoSuchColumn,
@@ -68,7 +68,7 @@ def read_frame_table(
             raise
         if not (by_content := _read_by_content(source, given, labels)):
             remedy = wording.column.format(role="image", name="NAME")
-            raise UserError(f"{error} Name the column of images with {remedy}.") from error
+            raise NoSuchColumn(f"{error} Name the column of images with {remedy}.") from error
         sheet = by_content
     sheet.require_filled("image")
     paths = {

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-import pandas as pd
-
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.columns import COLUMN_ALIASES, read_frame_table, with_note
 from crohnlab.data.patterns import PathPattern
@@ -61,10 +59,6 @@ class Layout:
     def is_synthetic(self) -> bool:
         """Whether `synthesize` made the data."""
         return (self.folder / SYNTHETIC_MARKER).exists()
-
-    @property
-    def table(self) -> pd.DataFrame:  # TRANSITIONAL: for papers/reactive_bias.py
-        return self.sheet.cells
 
 
 def find_table(folder: Path, stem: str) -> Path | None:

@@ -26,7 +26,7 @@ from crohnlab.data.identity import (
 from crohnlab.data.leakage import check_ids
 from crohnlab.data.patterns import FRAME, PathPattern
 from crohnlab.errors import UserError, listed, suggestion
-from crohnlab.files.sheets import Sheet, TableSource, name_key, read_sheet
+from crohnlab.files.sheets import NoSuchColumn, Sheet, TableSource, name_key, read_sheet
 from crohnlab.runs.predictions import PREFIX, Predictions, pool_folds
 from crohnlab.runs.probability_columns import find_probabilities
 from crohnlab.runs.run import Run
@@ -128,9 +128,8 @@ class PredictionReader:
         if image := self._options.columns.get("image"):
             try:
                 sheet = read_frame_table(source, Columns(image=image), labels, WORDING)
-            except UserError as error:
-                if not _lacks_a_column(error):  # which may be another source's
-                    raise
+            except NoSuchColumn:
+                pass  # it may be another source's
             else:
                 self._unused.pop("image", None)
                 return self._renamed(sheet)
@@ -155,19 +154,16 @@ class PredictionReader:
             return None
         try:
             return rows_for(frames, self._read_frames(source, one_hot=True))
-        except UserError as error:
-            ids = [key for key in ID_COLUMNS if key in frames.cells]
-            if not (ids and _lacks_a_column(error)):
+        except NoSuchColumn:
+            if not (ids := [key for key in ID_COLUMNS if key in frames.cells]):
                 raise
         for key in ids:
             name = self._options.columns.get(key, key)
             try:
                 second = read_sheet(source, [name], ID_COLUMNS, COLUMN_ALIASES, MAX_FRAMES)
-            except UserError as error:
-                if not _lacks_a_column(error):
-                    raise
-            else:
-                return rows_for(frames, self._renamed(second))
+            except NoSuchColumn:
+                continue
+            return rows_for(frames, self._renamed(second))
         raise UserError(
             f"--labels needs a column to be joined by: image, or {listed(ids)}. If it has another "
             f"name, give it as in --columns '{ids[0]}=NAME'."
@@ -197,10 +193,6 @@ def _no_labels(sheet: Sheet, is_second: bool) -> UserError:
         f"{sheet.source} has no column named label. Its columns are: {listed(sheet.cells, 20)}. "
         f"Name the one with the true labels as in --columns 'label=COLUMN'{other_remedy}."
     )
-
-
-def _lacks_a_column(error: UserError) -> bool:
-    return "has no column named" in str(error)
 
 
 def _joined(sheet: Sheet, second: Sheet) -> tuple[Sheet, pd.Series]:

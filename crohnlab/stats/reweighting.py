@@ -64,7 +64,7 @@ class Average:
 
     def at(self, weights: np.ndarray, unseen: float) -> tuple[float, np.ndarray]:
         values, gradients = zip(*(part.at(weights, unseen) for part in self.parts), strict=True)
-        return sum(values) / len(values), sum(gradients) / len(values)
+        return sum(values) / len(values), np.mean(gradients, axis=0)
 
 
 def plausible_range(

@@ -51,7 +51,8 @@ class _WeightedArea:
         self.transposed = [counts.T for counts in self.counts]
         self.sizes = np.array([np.bincount(codes, side) for side in sides])
         # Each class brings half of the unseen group, whose rows then spoil a whole group's pairs.
-        self.unseen = np.array([unseen_rows(s.sum(), np.count_nonzero(s)) / 2 for s in self.sizes])
+        whole = [unseen_rows(sizes.sum(), int(np.count_nonzero(sizes))) for sizes in self.sizes]
+        self.unseen = np.array(whole) / 2
 
     def at(self, weights: np.ndarray, unseen: float) -> tuple[float, np.ndarray]:
         seen = weights[:-1]
