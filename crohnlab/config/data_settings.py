@@ -41,6 +41,7 @@ class DataConfig:
     root: str | None = None
     manifest: str | None = None
     readings: str | None = None
+    readers: list[str] | None = None
     masks: str | None = None
     boxes: str | None = None
     columns: Columns = field(default_factory=Columns)

@@ -62,7 +62,7 @@ def read_frame_table(
     """
     given = {role: name for role, name in asdict(columns or Columns()).items() if name}
     try:
-        sheet = _read_with_names(source, given, labels)
+        sheet = read_with_names(source, given, labels)
     except NoSuchColumn as error:
         if "image" in given:
             raise
@@ -92,7 +92,10 @@ def with_note(sheet: Sheet, note: str) -> Sheet:
     return replace(sheet, notes=(*sheet.notes, note))
 
 
-def _read_with_names(source: TableSource, given: dict[str, str], labels: str) -> Sheet:
+def read_with_names(
+    source: TableSource, given: dict[str, str], labels: str, key: str = "image"
+) -> Sheet:
+    """Read a table that has the column `key`. `given` holds its own names for standard columns."""
     claimed = {name_key(name) for name in given.values()}
     unclaimed = [
         role for role in STANDARD_COLUMNS if role not in given and name_key(role) not in claimed
@@ -101,7 +104,7 @@ def _read_with_names(source: TableSource, given: dict[str, str], labels: str) ->
         role: [alias for alias in COLUMN_ALIASES.get(role, ()) if name_key(alias) not in claimed]
         for role in unclaimed
     }
-    required = [*dict.fromkeys([given.get("image", "image"), *given.values()])]
+    required = [*dict.fromkeys([given.get(key, key), *given.values()])]
     optional = [name for name in dict.fromkeys([*unclaimed, labels]) if name not in required]
     sheet = read_sheet(source, required, optional, aliases, MAX_FRAMES)
     cells = sheet.cells
@@ -128,7 +131,7 @@ def _read_by_content(source: TableSource, given: dict[str, str], labels: str) ->
     passed_over = [other for other in tables if other not in with_images]
     if isinstance(source, Path) and passed_over and len(with_images) == 1:
         source = Path(f"{file_of(source)}#{title}")
-    sheet = _read_with_names(source, given | {"image": names[0]}, labels)
+    sheet = read_with_names(source, given | {"image": names[0]}, labels)
     if passed_over and len(with_images) == 1:
         sheet = with_note(sheet, f"The worksheet {listed(passed_over)} names no image: not read.")
     return with_note(sheet, f"The images' names were read from the column '{names[0]}'.")

@@ -21,8 +21,9 @@ SPLIT_NAME = re.compile(
     r"|(fold|split)[ _-]?\d+",
     re.IGNORECASE,
 )
-LEAST_IDS = 3  # a column of two values is a sex, a side, or a yes and a no
-MOST_VIDEOS_A_PATIENT = 3  # on average; a value that more videos share is a site or a device
+LEAST_IDS = 3  # two values are a sex, a side, or a yes and a no, unless they are written as codes
+MOST_CATEGORIES = 6  # so few values may be sites or devices, and more could name patients
+MOST_VIDEOS_A_PATIENT = 3  # on average; a category that more videos share is a site or a device
 MOST_NAME_PARTS = 8
 _NAME_PART = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|[^\W_]+"  # a UUID is one part
 _NUMBERED_NAME = r"^(?P<prefix>.*?)(?P<opening>[\W_]*)(?P<number>\d+)(?P<closing>\W*)$"
@@ -92,7 +93,7 @@ def declared_id(sheet: Sheet, remedy: str = "") -> str | None:
     if column and (missing := id_keys(sheet.cells[column]) == "").any():
         is_blank = sheet.cells[column][missing].iloc[0] == ""
         problem = f"is {'empty' if is_blank else 'no id'}, so the frame has no group."
-        advice = f"Fill it in, or remove the column. {remedy}".strip()
+        advice = f"Fill it in, also below merged cells, or remove the column. {remedy}".strip()
         raise sheet.error(missing, column, f"{problem} {advice}")
     return column
 
@@ -127,7 +128,7 @@ def refuse_undeclared_ids(sheet: Sheet, used: Collection[str], remedies: IdRemed
 
 
 def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[IdCandidate]:
-    """What could name patients. Where videos or groups are declared, it must be wider than they."""
+    """What could name patients. Declared videos or groups must not already keep them whole."""
     declared = widest_id(cells)
     if declared == "patient":
         return []
@@ -136,16 +137,18 @@ def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[
     folders = cells["image"].str.replace(r"/?[^/]*$", "", regex=True)
     # Whatever follows from the class and the split folder says nothing about patients.
     explained = labels + "/" + folders.map({name: _split_of(name) for name in folders.unique()})
-    sources = [*_columns(cells, {*used}, labels), *_folder_levels(folders)]
-    if not declared:
-        sources += _name_parts(cells["image"], folders + "/" + labels)
+    sources = [
+        *_columns(cells, {*used}, labels),
+        *_folder_levels(folders),
+        *_name_parts(cells["image"], folders + "/" + labels),
+    ]
     candidates, partitions = [], set()
     for values, place, column, pattern in sources:
         values = values[values != ""]
         count = values.nunique()
         if not 2 <= count < len(values) or _follows_from(values, explained):
             continue
-        if declared and not _joins_a_few(values, cells[declared]):
+        if declared and not _could_be_patients(values, id_keys(cells[declared])[values.index]):
             continue
         partition = pd.factorize(values)[0].tobytes()
         if partition not in partitions:
@@ -171,11 +174,21 @@ def _follows_from(values: pd.Series, causes: pd.Series) -> bool:
     return bool(values.groupby(causes[values.index]).nunique().max() == 1)
 
 
-def _joins_a_few(values: pd.Series, videos: pd.Series) -> bool:
-    """Whether each video has one value, which it shares with few others, as it would a patient."""
-    count = videos[values.index].nunique()
-    is_wider = max(LEAST_IDS, count / MOST_VIDEOS_A_PATIENT) <= values.nunique() < count
-    return is_wider and _follows_from(values, videos)
+def _could_be_patients(values: pd.Series, videos: pd.Series) -> bool:
+    """Whether the values stand to the declared videos or groups as patients might."""
+    count, video_count = values.nunique(), videos.nunique()
+    if _follows_from(values, videos):  # each video has one value
+        is_category = count <= MOST_CATEGORIES and count * MOST_VIDEOS_A_PATIENT < video_count
+        return LEAST_IDS <= count < video_count and not is_category
+    # A few "videos" may be each patient's first and second, and a few "groups" the study's arms.
+    frames_a_pair = len(values) / (values + "/" + videos).nunique()
+    return video_count <= MOST_CATEGORIES and count > video_count and frames_a_pair >= 2
+
+
+def _are_codes(distinct: pd.Series) -> bool:
+    """Whether values are written like `P7` or `1042`, and not as words, notes or flags."""
+    is_code = distinct.str.fullmatch(r"(\S+ )?\S*\d\S*")
+    return bool(is_code.all()) and not distinct.str.fullmatch(r"-?[012]([.,]0)?").all()
 
 
 def _columns(cells: pd.DataFrame, used: set[str], labels: pd.Series) -> Iterator[_Source]:
@@ -184,9 +197,12 @@ def _columns(cells: pd.DataFrame, used: set[str], labels: pd.Series) -> Iterator
         if column in {"image", "label", "fold", "mask", *ID_COLUMNS, *used}:
             continue
         values = cells[column].astype(str)
-        values = values[id_keys(values) != ""]
-        distinct = pd.Series(values.unique(), dtype=str)
-        if len(distinct) < LEAST_IDS or 2 * len(values) < len(cells):
+        is_filled = id_keys(values) != ""
+        distinct = pd.Series(values[is_filled].unique(), dtype=str)
+        is_sparse = 2 * is_filled.sum() < len(cells)
+        if len(distinct) < 2 or (is_sparse and _describes_a_class(values[is_filled], labels)):
+            continue
+        if (len(distinct) < LEAST_IDS or is_sparse) and not _are_codes(distinct):
             continue
         are_fractions = (
             distinct.str.fullmatch(r"-?0?[.,]\d+|-?\d+[.,]\d{3,}|.*\de-\d+").mean() > 0.5
@@ -194,7 +210,16 @@ def _columns(cells: pd.DataFrame, used: set[str], labels: pd.Series) -> Iterator
         are_labels = set(id_keys(distinct)) <= class_names
         are_splits = all(map(SPLIT_NAME.fullmatch, distinct))
         if not (are_fractions or are_labels or are_splits):
-            yield values, f"the column '{column}'", str(column), None
+            values = values.where(is_filled)
+            # A spreadsheet's merged cells hold an id only in their first row.
+            values = values.ffill() if is_sparse and values.dropna().is_unique else values
+            yield values.dropna(), f"the column '{column}'", str(column), None
+
+
+def _describes_a_class(values: pd.Series, labels: pd.Series) -> bool:
+    """Whether these are numbers that only some classes have, such as a lesion's box or size."""
+    of_some_classes = labels[values.index].nunique() < labels.nunique()
+    return of_some_classes and bool(values.str.fullmatch(r"-?[\d.,]+").all())
 
 
 def _folder_levels(folders: pd.Series) -> Iterator[_Source]:
@@ -218,7 +243,9 @@ def _name_parts(paths: pd.Series, series: pd.Series) -> Iterator[_Source]:
         values = values[values != ""]
         # A number that starts again in each series repeats too, but never within one.
         repeats_in_a_series = (series[values.index] + "/" + values).duplicated().any()
-        if repeats_in_a_series and LEAST_IDS <= values.nunique() <= 0.75 * len(values):
+        distinct = pd.Series(values.unique(), dtype=str)
+        are_enough = len(distinct) >= LEAST_IDS or _are_codes(distinct)
+        if repeats_in_a_series and are_enough and len(distinct) <= 0.75 * len(values):
             yield values, "a part of the file names", None, parsed.text
 
 

@@ -11,11 +11,12 @@ from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.cub import read_cub
 from crohnlab.data.sources.folders import read_folders, read_folders_as_format_1, subfolders
 from crohnlab.data.sources.locator import Locator
+from crohnlab.data.sources.patient_table import read_patient_table
 from crohnlab.data.sources.stray_tables import TABLE_SUFFIXES, check_stray_tables
 from crohnlab.data.wording import SETTINGS, Wording
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images
-from crohnlab.files.sheets import Sheet
+from crohnlab.files.sheets import NoSuchColumn, Sheet
 
 __all__ = ["COLUMN_ALIASES"]  # TRANSITIONAL: gaze/study.py imports it from here
 
@@ -90,7 +91,7 @@ def read_layout(
     folder, table = find_source(data)
     files = Locator(folder)
     if table:
-        sheet = read_frame_table(table, data.columns, data.labels, wording, data.classes)
+        sheet = _read_table(table, files, data, wording)
         is_release = table.stem.lower() == RELEASE_TABLE
         layout = Layout("release" if is_release else "manifest", sheet, files)
     elif birds := read_cub(folder):
@@ -123,6 +124,20 @@ def find_source(data: DataConfig) -> tuple[Path, Path | None]:
             return root, None
         root = inside[0]
     return root / "imgs" if (root / "imgs").is_dir() else root, table
+
+
+def _read_table(table: Path, files: Locator, data: DataConfig, wording: Wording) -> Sheet:
+    try:
+        return read_frame_table(table, data.columns, data.labels, wording, data.classes)
+    except NoSuchColumn as error:
+        if data.columns.image or not data.root:
+            raise
+        if sheet := read_patient_table(table, files, data, wording):
+            return sheet
+        raise UserError(
+            f"{error} If the table has a row for each patient, one of its columns must name their "
+            f"folders, and {wording.labels.format(name='NAME')} must name its labels."
+        ) from error
 
 
 def _from_folders(files: Locator, data: DataConfig, wording: Wording, open_images: bool) -> Layout:

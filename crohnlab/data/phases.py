@@ -13,10 +13,12 @@ from crohnlab.data.layouts import Layout, find_table
 from crohnlab.data.names import NO_MATCH, match_names
 from crohnlab.data.readers.label_versions import label_versions
 from crohnlab.data.readers.readings import Readings, read_readings
+from crohnlab.data.readers.table import ROLES, read_readings_table
 from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import Sheet
 
 SOFT = "soft"
+NOT_READERS_IN_FORMAT_1 = ("fold", "mask", "site", "device", "date", "note", "notes", "comment")
 
 
 class LacksLabels(UserError):
@@ -32,7 +34,8 @@ def readings_file(layout: Layout, data: DataConfig) -> Path | None:
 def with_phases(sheet: Sheet, layout: Layout, data: DataConfig, version: str) -> Sheet:
     """The sheet with a column for each phase, and the vote shares. It must have `version`."""
     if path := readings_file(layout, data):
-        readings = _read_mapped(path, data)
+        readers = _readers_in_format_1(path) if layout.as_format_1 else data.readers
+        readings = _read_mapped(path, data, readers)
         sheet = replace(sheet, notes=(*sheet.notes, *readings.notes))
         sheet = _join_versions(sheet, label_versions(readings), path, layout.as_format_1)
     if "phase3" not in sheet.cells and layout.kind == "release":
@@ -51,11 +54,19 @@ def with_phases(sheet: Sheet, layout: Layout, data: DataConfig, version: str) ->
     )
 
 
-def _read_mapped(path: Path, data: DataConfig) -> Readings:
+def _readers_in_format_1(path: Path) -> list[str] | None:
+    """In a table with a column for each reader, format 1 took nearly every column for one."""
+    cells = read_readings_table(path, {}, ()).cells
+    if "reader" in cells:
+        return None
+    return [name for name in cells if name.lower() not in (*ROLES, *NOT_READERS_IN_FORMAT_1)]
+
+
+def _read_mapped(path: Path, data: DataConfig, readers: list[str] | None) -> Readings:
     """The map applies before the vote, in which a skipped label counts as a doubt."""
     if not data.map:
-        return read_readings(path, data.classes, data.negative)
-    readings = read_readings(path)
+        return read_readings(path, data.classes, data.negative, readers=readers)
+    readings = read_readings(path, readers=readers)
     answers = readings.answers
     label_map = LabelMap(data.map, answers["label"].unique().tolist(), data.negative)
     labels = answers["label"].map(label_map.translate).replace(SKIP, INCONCLUSIVE)

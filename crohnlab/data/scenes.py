@@ -22,6 +22,7 @@ SMALL_STEP = 0.6  # and if it is under this share of their median distance
 ORDERED_RANK = 0.3  # the mean rank of a folder's steps, which is 0.5 in a random order
 SHORTEST_BLOCK = 1 / 16  # of its folder
 LASTING = 10  # frames
+SAME_COLOUR = 0.25  # of the median distance between frames; a smaller change is no new scene
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def find_scenes(images: pd.Series, thumbnails: FrameCache, n_folds: int) -> Scen
         alike.append(steps[is_alike])
         kept.append(steps[is_kept])
         is_in_a_block = (
-            _in_blocks(is_kept, colours[rows]) if is_ordered and is_a_folder else is_kept
+            _in_blocks(is_kept, colours[rows], n_folds) if is_ordered and is_a_folder else is_kept
         )
         in_blocks.append(steps[is_in_a_block])
     return Scenes(*map(np.concatenate, (alike, kept, in_blocks)))
@@ -71,12 +72,16 @@ def _step_sizes(colours: np.ndarray) -> np.ndarray:
     return np.abs(np.diff(colours, axis=0)).mean(axis=1)
 
 
-def _judge_steps(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each step: the share of distant pairs that are as close, and whether it is small."""
+def _far_distances(colours: np.ndarray) -> np.ndarray:
+    """How much frames differ that lie far apart, in rising order."""
     offsets = np.unique(np.linspace(len(colours) / 4, len(colours) / 2, 8).astype(int))
     distant = [np.abs(colours - np.roll(colours, by, axis=0)).mean(axis=1) for by in offsets]
-    distances = np.sort(np.concatenate(distant))
-    sizes = _step_sizes(colours)
+    return np.sort(np.concatenate(distant))
+
+
+def _judge_steps(colours: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each step: the share of distant pairs that are as close, and whether it is small."""
+    distances, sizes = _far_distances(colours), _step_sizes(colours)
     ranks = np.searchsorted(distances, sizes, side="right") / len(distances)
     return ranks, (ranks < UNUSUAL) & (sizes < SMALL_STEP * np.median(distances))
 
@@ -111,7 +116,7 @@ def _with_long_runs_cut(is_alike: np.ndarray, colours: np.ndarray, n_folds: int)
     return is_kept
 
 
-def _in_blocks(is_kept: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def _in_blocks(is_kept: np.ndarray, colours: np.ndarray, n_folds: int) -> np.ndarray:
     """Cut only at the most lasting changes of colour, since a lesion outlasts a jolt."""
     table = pd.DataFrame(colours)
     before = table.rolling(LASTING, min_periods=1).mean().to_numpy()[:-1]
@@ -121,4 +126,23 @@ def _in_blocks(is_kept: np.ndarray, colours: np.ndarray) -> np.ndarray:
     for step in np.argsort(-change, kind="stable").tolist():
         if not is_kept[step] and all(abs(step - cut) >= shortest for cut in cuts):
             cuts.append(step)
-    return ~np.isin(np.arange(len(is_kept)), cuts)
+    starts = _between_scenes([cut + 1 for cut in sorted(cuts)], colours, n_folds)
+    return ~np.isin(np.arange(1, len(colours)), starts)
+
+
+def _between_scenes(edges: list[int], colours: np.ndarray, n_folds: int) -> list[int]:
+    """Drop the edges at which the colour stays the same, as long as the folds can still be even."""
+    reach = int(np.ceil(SHORTEST_BLOCK * len(colours) / 2))
+    means = colours.reshape(len(colours), -1, 3).mean(axis=1)
+    changes = {
+        edge: np.abs(means[edge - reach : edge].mean(0) - means[edge : edge + reach].mean(0)).mean()
+        for edge in edges[1:-1]
+    }
+    same_colour = SAME_COLOUR * np.median(_far_distances(colours))
+    longest = len(colours) / max(4, n_folds - 1)
+    for edge in sorted(changes, key=changes.__getitem__):
+        at = edges.index(edge)
+        is_too_long = edges[at + 1] - edges[at - 1] > longest
+        if changes[edge] < same_colour and not is_too_long and len(edges) > n_folds + 3:
+            edges = [*edges[:at], *edges[at + 1 :]]
+    return edges

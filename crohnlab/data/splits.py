@@ -63,10 +63,10 @@ def make_splits(frame_set: FrameSet, groups: Groups, data: DataConfig) -> pd.Dat
 
     def part(rows: np.ndarray, shares: list[float], purpose: str, stream: int) -> np.ndarray:
         if (available := len(set(names[rows]))) < len(shares):
+            remedy = _with_fewer_groups(len(set(names)), data, purpose)
             raise UserError(
                 f"{frame_set.layout.source} has too few groups (by {groups.basis}) for {purpose}: "
-                f"{available} left, {len(shares)} needed. Add data, or lower data.n_folds, "
-                "data.validation or data.holdout."
+                f"{available} left, {len(shares)} needed. {remedy}"
             )
         return deal(names[rows], strata[rows], shares, [data.split_seed, stream])
 
@@ -102,6 +102,20 @@ def make_splits(frame_set: FrameSet, groups: Groups, data: DataConfig) -> pd.Dat
         )
     ]
     return pd.DataFrame(first | {name: frames[name] for name in copied}).reset_index(drop=True)
+
+
+def _with_fewer_groups(count: int, data: DataConfig, purpose: str) -> str:
+    """The settings under which `count` groups are enough."""
+    if count < 2:
+        return "One group cannot be both trained and tested on, so add data."
+    if purpose == "validation":
+        return "Add data, or set data.validation=0."
+    settings = {
+        f"data.n_folds={count}": count < data.n_folds,
+        "data.validation=0": count == 2 and data.validation,
+        "data.holdout=0": data.holdout,
+    }
+    return f"Add data, or set {' '.join(name for name, helps in settings.items() if helps)}."
 
 
 def _names_nobody(column: pd.Series, groups: Groups) -> bool:

@@ -11,6 +11,7 @@ class Wording:
 
     column: str = "'data.columns.{role}={name}'"
     labels: str = "'data.labels={name}'"
+    manifest: str = "'data.manifest={}'"
     pattern: str = "'data.pattern={}'"
     no_ids: str = "data.ids=none"
     some_ids: str = "data.ids=some"

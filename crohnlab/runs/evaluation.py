@@ -134,7 +134,10 @@ def evaluate(models: Sequence[TableSource], options: EvaluationOptions) -> Evalu
 def _read_sides(
     sides: Sequence[Sequence[TableSource]], options: EvaluationOptions
 ) -> list[list[Predictions]]:
-    reader = PredictionReader(options.tables, options.negative, categories=options.by)
+    categories = [*options.by, *(name.rpartition(":")[0] for name in options.by)]
+    if options.truth:
+        categories += [options.truth, options.truth.partition("=")[0]]
+    reader = PredictionReader(options.tables, options.negative, categories)
     read = []
     for sources in sides:
         seeds = [reader.read(source) for source in sources]

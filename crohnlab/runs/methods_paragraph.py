@@ -42,10 +42,16 @@ def methods_paragraph(config: Config, record: RunRecord, tested_folds: list[int]
 def data_sentence(record: RunRecord) -> str:
     """How many frames were used and excluded, with their classes and labels."""
     frames = "synthetic frames" if record.synthetic else "frames"
+    total = sum(record.excluded.values())
+    reasons = [f"{count:,} {reason}" for reason, count in record.excluded.items() if count]
+    left_out = (
+        f"We left out {total:,} more ({'; '.join(reasons)})."
+        if reasons
+        else "No frame was left out."
+    )
     return (
-        f"We used {record.frames:,} {frames} with {label_source(record)}, after excluding "
-        f"{sum(record.excluded.values()):,}, in {len(record.classes)} classes: "
-        f"{listed(spelled_out(record.classes), 20)}."
+        f"We used {record.frames:,} {frames} with {label_source(record)}, in "
+        f"{len(record.classes)} classes: {listed(spelled_out(record.classes), 20)}. {left_out}"
     )
 
 
@@ -59,7 +65,7 @@ def fold_sentences(config: Config, record: RunRecord, tested_folds: list[int]) -
     data = config.data
     folds = "the data set's own folds" if data.split == "official" else "folds of whole groups"
     if data.folds_by:
-        folds = f"one for each value of '{data.folds_by}'"
+        folds = f"each value of '{data.folds_by}' was left out for testing in turn"
     pooled = "all of them"
     if tested_folds != record.folds:
         pooled = f"{'folds' if len(tested_folds) > 1 else 'fold'} {listed(tested_folds, 20)}"

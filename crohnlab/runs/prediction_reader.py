@@ -15,10 +15,17 @@ from crohnlab.data.classes import (
     crohn_name,
     infer_classes,
 )
-from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, find_column, read_frame_table
+from crohnlab.data.columns import (
+    COLUMN_ALIASES,
+    MAX_FRAMES,
+    find_column,
+    read_frame_table,
+    with_note,
+)
 from crohnlab.data.groups import describe_basis, join_groups
 from crohnlab.data.identity import (
     ID_COLUMNS,
+    MOST_CATEGORIES,
     declared_id,
     refuse_undeclared_ids,
     same_ids,
@@ -27,6 +34,7 @@ from crohnlab.data.leakage import check_ids
 from crohnlab.data.patterns import FRAME, PathPattern
 from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.sheets import NoSuchColumn, Sheet, TableSource, name_key, read_sheet
+from crohnlab.runs.fold_columns import with_folds
 from crohnlab.runs.predictions import PREFIX, Predictions, pool_folds
 from crohnlab.runs.probability_columns import find_probabilities
 from crohnlab.runs.run import Run
@@ -37,7 +45,6 @@ NO_GROUPS_NOTE = (
     "No patient, video or group links these frames, so they count as independent. If several "
     "come from one patient, the intervals are too narrow."
 )
-MOST_CATEGORIES = 6  # a column of --by with more values than this could still name patients
 
 
 class PredictionReader:
@@ -46,7 +53,7 @@ class PredictionReader:
     def __init__(
         self, options: TableOptions, negative: str | None = None, categories: Sequence[str] = ()
     ) -> None:
-        """`categories` are the columns that the figures will be broken down by."""
+        """`categories` are the columns that hold subgroups or diagnoses."""
         self._options, self._negative = options, negative
         self._categories = {name_key(name) for name in categories}
         self._unused = dict(options.columns)
@@ -81,12 +88,14 @@ class PredictionReader:
         sheet = self._with_pattern(_labelled_rows(sheet), paths)
         if "label" not in sheet.cells:
             raise _no_labels(second or sheet, is_second=second is not None)
+        sheet = with_folds(sheet, self._categories)
         probabilities = find_probabilities(sheet, ROLES, self._negative)
         classes = infer_classes((), probabilities.names, self._negative)
         if not self._options.no_ids:
             known = [*probabilities.columns, *self._harmless_columns(sheet.cells, classes)]
             with_paths = sheet.with_cells(sheet.cells.assign(image=paths))
             refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], WORDING.id_remedies)
+        sheet = self._with_note_on_unused(sheet, probabilities.columns)
         cells = sheet.cells.assign(label=_labels_in(classes, sheet), group=_own_groups(sheet))
         cells = _with_consensus_in(classes, sheet.with_cells(cells))
         predictions = Predictions(sheet.source, cells, probabilities.values, classes)
@@ -176,14 +185,25 @@ class PredictionReader:
         read = self._pattern.apply(sheet.with_cells(sheet.cells.assign(image=paths)))
         return read.with_cells(read.cells.assign(image=sheet.cells["image"]))
 
+    def _with_note_on_unused(self, sheet: Sheet, probabilities: Sequence[str]) -> Sheet:
+        unused = [
+            str(name)
+            for name, values in sheet.cells.items()
+            if name not in (*ROLES, FRAME, *probabilities)
+            and name_key(str(name)) not in self._categories
+            and not values.equals(sheet.cells.get("fold"))
+        ]
+        note = f"These columns were not used: {listed(unused, most=20)}."
+        return with_note(sheet, note) if unused else sheet
+
     def _harmless_columns(self, cells: pd.DataFrame, classes: Classes) -> Iterator[str]:
         """Columns whose values repeat and yet are no ids: predicted classes, and a few sites."""
         for column, values in cells.items():
             distinct = values.unique()
             is_category = name_key(str(column)) in self._categories
-            if (is_category and len(distinct) <= MOST_CATEGORIES) or all(
-                map(classes.find, distinct)
-            ):
+            is_few = len(distinct) <= MOST_CATEGORIES
+            are_folds = values.equals(cells.get("fold"))
+            if (is_category and is_few) or are_folds or all(map(classes.find, distinct)):
                 yield str(column)
 
 

@@ -16,6 +16,7 @@ UNKNOWN = frozenset({"", *MISSING_WORDS} - {"none", "-"})
 WORDING = Wording(
     column="--columns '{role}={name}'",
     labels="--columns 'label={name}'",
+    manifest="--labels '{}'",
     pattern="--pattern '{}'",
     no_ids="--no-ids",
     some_ids="--some-ids",

@@ -166,3 +166,102 @@ def test_fit_says_what_it_read(root, frames, cohort, caplog):
     for fact in ("47 frames of 12 patients", "normal 23, ulcer 24", "1 no label", "extra.png"):
         assert fact in caplog.text
     assert "does not use: device" in caplog.text
+
+
+UNDECLARED = {
+    "two patients": lambda rows: {"Dossier": [f"P{row // 24}" for row in rows]},
+    "few rows filled": lambda rows: {"Dossier": [f"P{r // 4}" if r < 16 else "" for r in rows]},
+    "merged cells": lambda rows: {"Dossier": ["" if row % 4 else f"P{row}" for row in rows]},
+    "four videos each": lambda rows: {"Dossier": rows // 4, "video": rows},
+    "videos 1 and 2 each": lambda rows: {"Dossier": rows // 4, "video": rows // 2 % 2 + 1},
+    "arms called group": lambda rows: {"Dossier": rows // 4, "group": rows // 16},
+}
+
+
+@pytest.mark.parametrize("kind", UNDECLARED)
+def test_an_id_in_an_unusual_shape_is_asked_for(audit, cohort, kind):
+    table = cohort.drop(columns="patient").assign(**UNDECLARED[kind](np.arange(48)))
+    with pytest.raises(UserError, match=r"data\.columns\.patient=Dossier"):
+        audit(table=table, tables_only=True)
+
+
+def test_flags_notes_and_lesion_sizes_are_not_taken_for_ids(audit, cohort):
+    rows = np.arange(48)
+    table = cohort.drop(columns="patient").assign(
+        sex=np.where(rows < 24, "F", "M"),
+        visit=rows // 24 + 1,
+        comment=np.where(rows < 9, np.array(["blurred", "see 3 frames on", "dark"])[rows % 3], ""),
+        size=np.where(rows % 4 == 1, (rows // 8 + 3).astype(str), ""),
+    )
+    assert audit(table=table, tables_only=True)["verdict"] == "cannot tell"
+
+
+def test_patients_in_the_names_are_offered_beside_declared_videos(audit, cohort):
+    table = cohort.assign(
+        image=cohort["patient"] + "_" + cohort.index.astype(str) + ".png", video=cohort.index // 2
+    )
+    with pytest.raises(UserError) as error:
+        audit(table=table.drop(columns="patient"), tables_only=True)
+    assert audit(offered(error), tables_only=True)["groups"] == 12
+
+
+def test_two_patients_get_the_settings_that_work(audit, root, frames):
+    labels = ["normal", "ulcer"]
+    frames(root, [f"{labels[n % 2]}/patient{p}_{n}.png" for p in (1, 2) for n in range(8)])
+    with pytest.raises(UserError) as error:
+        audit()
+    with pytest.raises(UserError, match="too few groups") as too_few:
+        audit(offered(error))
+    result = audit(offered(error), *re.findall(r"data\.\w+=\d", str(too_few.value)))
+    assert (result["groups"], result["verdict"]) == (2, CLEAR)
+
+
+def diagnoses(root, name="Dossier"):
+    table = pd.DataFrame(
+        {name: [f"P{n}" for n in range(7)], "Diagnostic": ["normal", "crohn"] * 3 + ["crohn"]}
+    )
+    table.assign(age=range(30, 37)).to_csv(root / "cliniques.csv", index=False, sep=";")
+
+
+def test_a_row_for_each_patient_labels_their_folders(audit, root, frames):
+    frames(root, [f"p{p:02}/jour 1/{n}.png" for p in (*range(6), 9) for n in range(3)])
+    diagnoses(root)
+    with pytest.raises(UserError) as error:
+        audit()
+    with pytest.raises(UserError, match=r"data\.labels=NAME"):
+        audit(offered(error))
+    settings = [offered(error), "data.labels=Diagnostic"]
+    result = audit(*settings)
+    assert (result.counts, result["groups"]) == ({"normal": 9, "crohn": 9}, 6)
+    assert result["verdict"] == CLEAR
+    assert set(result.splits.loc[result.splits["image"].str[:3] == "p01", "label"]) == {"crohn"}
+    assert result["excluded"] == {"not in the manifest": 3}
+    assert any("1 of its rows have no frame: P6" in note for note in result["notes"])
+    experiment = plan(root, *settings)
+    save_experiment(experiment)
+    run = Run(root.parent / "run")
+    assert with_columns(run, run.splits, ["age"])["age"].iloc[3] == "31"
+
+
+def test_a_row_for_each_patient_labels_the_ids_in_the_names(audit, root, frames):
+    frames(root, [f"P{p}_{n}.png" for p in range(6) for n in range(3)])
+    diagnoses(root)
+    settings = ["data.manifest=cliniques.csv", "data.labels=Diagnostic"]
+    result = audit(*settings, "data.pattern={patient}_{frame}.png")
+    assert (result.counts, result["groups"]) == ({"normal": 9, "crohn": 9}, 6)
+
+
+def test_a_patient_with_two_diagnoses_is_refused(audit, root, frames):
+    frames(root, [f"P{p}/{n}.png" for p in range(3) for n in range(3)])
+    table = pd.DataFrame({"patient": ["P0", "P1", "P2", "p02"], "label": ["normal", "crohn"] * 2})
+    with pytest.raises(UserError, match="row 5: patient 'p02' is listed again"):
+        audit(table=table)
+
+
+def test_numbered_folders_are_classes_only_if_few_or_on_the_users_word(audit, root, frames):
+    frames(root, [f"grade{grade}/{grade}{n}.png" for grade in range(4) for n in range(4)])
+    assert len(audit().counts) == 4
+    frames(root, [f"grade{grade}/{grade}{n}.png" for grade in range(4, 9) for n in range(4)])
+    with pytest.raises(UserError, match="numbered like patients") as error:
+        audit()
+    assert len(audit(offered(error)).counts) == 9

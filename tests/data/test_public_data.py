@@ -41,4 +41,6 @@ def test_wcebleedgen(reference, tmp_path):
     bleeding = splits.loc[splits["label"] == "bleeding", "fold"]
     assert (bleeding.diff() != 0).sum() < 40  # a random order would change fold a thousand times
     assert bleeding[207:229].nunique() == 1  # one small lesion, seen from further and further away
+    assert bleeding[207:511].nunique() == 1  # one long bleed, with jolts
+    assert bleeding[1008:1219].nunique() == 1  # one site, seen at length
     assert splits["fold"].value_counts().min() > 400

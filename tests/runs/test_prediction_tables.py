@@ -194,3 +194,22 @@ def test_the_first_error_does_not_raise_the_auroc_interval_of_independent_frames
     one_error = perfect.assign(p_lesion=perfect["p_lesion"].mask(ROWS == 1, 0.1))
     lows = [api.evaluate(rows)["binary"]["auroc"]["low"] for rows in (one_error, perfect)]
     assert lows[0] < lows[1]
+
+
+@pytest.mark.parametrize(("name", "prefix"), [("cv_split", ""), ("Fold ID", ""), ("pli", "fold")])
+def test_folds_under_another_name_still_show_a_leak(name, prefix):
+    folds = [f"{prefix}{row % 4}" for row in range(96)]
+    result = api.evaluate(table(patient=PATIENTS, **{name: folds}))
+    assert "patients are in more than one fold" in result["leaks"][0]
+
+
+def test_training_rows_are_not_scored_unasked():
+    mixed = table(patient=PATIENTS, set=["train"] * 48 + ["test"] * 48)
+    with pytest.raises(UserError, match="--by 'set'"):
+        api.evaluate(mixed)
+    assert api.evaluate(mixed, by="set")["by"]["test"]["n"] == 48
+
+
+def test_unused_columns_are_named():
+    wider = table(patient=PATIENTS, pli=[0, 1] * 48, site=["a"] * 48 + ["b"] * 48)
+    assert "These columns were not used: pli." in api.evaluate(wider, by="site")["notes"]

@@ -1,11 +1,14 @@
-"""Which columns of a table hold readers' answers. It goes by what they hold, never by their names.
+"""Which columns of a table hold readers' answers. It goes by what they hold.
 
 Readers answer in one vocabulary, and a comment or a record number does not. Where a column could
-be either, the user is asked.
+be either, the user is asked. A reference or a model answers just as a reader does, so there a name
+may raise the question too, though it never settles it.
 """
 
+import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 
@@ -16,11 +19,17 @@ from scipy.sparse.csgraph import connected_components
 from crohnlab.data.classes import MAX_CLASSES
 from crohnlab.data.readers.vocabulary import Vocabulary
 from crohnlab.errors import UserError, listed
-from crohnlab.files.sheets import Sheet
+from crohnlab.files.sheets import Sheet, name_key
 
 # Values that any column of a study might hold, and that therefore do not mark it as a reader's.
 PLAIN_CODE = re.compile(r"[-+]?[\d.,]+|[yn]|yes|no|true|false", re.IGNORECASE)
 CLEAR_AGREEMENT = 0.4  # Cohen's kappa
+NO_PERSON = re.compile(
+    r"\b(gold|truth|true|r[eé]f([eé]rence)?|standard|gt|v[eé]rit[eé]|final\w*|majorit\w+|vote"
+    r"|adjudicat\w+|label|mod[eè]le?|ai|ia|algo\w*|auto\w*|pr[eé]d\w*|\w*cnn|(res|dense|efficient|mobile|u)?net|network)\b"
+)
+ROLE_NAMES = ("selector", "consensus")  # these columns have a phase of their own
+LEAST_TIMES_OUTVOTED = 8  # if the other readers are, a column that never is may be their majority
 
 
 class _Answers:
@@ -44,11 +53,20 @@ class _Answers:
         return max(both_know, min(self.share_in(other.labels), other.share_in(self.labels))) >= 0.5
 
     def kappa(self, other: "_Answers") -> float:
-        first, second = self.by_row.align(other.by_row, join="inner")
-        if first.empty:
-            return np.nan
-        chance = (first.value_counts(normalize=True) * second.value_counts(normalize=True)).sum()
-        return ((first == second).mean() - chance) / (1 - chance) if chance < 1 else np.nan
+        return _kappa(*self.by_row.align(other.by_row, join="inner"))
+
+    def codes_for(self, other: "_Answers") -> bool:
+        """Whether it agrees with `other` once each value is taken as its commonest label there."""
+        codes, labels = self.by_row.align(other.by_row, join="inner")
+        meant = labels.groupby(codes).transform(lambda alike: alike.mode().iloc[0])
+        return _kappa(meant, labels) >= CLEAR_AGREEMENT
+
+
+def _kappa(first: pd.Series, second: pd.Series) -> float:
+    if first.empty:
+        return np.nan
+    chance = (first.value_counts(normalize=True) * second.value_counts(normalize=True)).sum()
+    return ((first == second).mean() - chance) / (1 - chance) if chance < 1 else np.nan
 
 
 def find_label_column(sheet: Sheet, candidates: Sequence[str], vocabulary: Vocabulary) -> str:
@@ -87,17 +105,21 @@ def find_reader_columns(
         for name, column in columns.items()
         if name in groups[0] or column.share_in(labels | column.known) >= 0.8
     }
+    independent = {name: readers[name] for name in readers if name_key(name) not in ROLE_NAMES}
+    unlike_people = {*_named_apart(list(independent)), *_never_outvoted(independent)}
     doubtful = [
         name
         for name, column in columns.items()
-        if (_stands_apart(name, readers) if name in readers else _comes_close(column, labels))
+        if name in unlike_people
+        or (_stands_apart(name, readers) if name in readers else _may_answer(column, readers))
     ]
     if doubtful:
         sure = [name for name in readers if name not in doubtful] or list(readers)
+        setting = shlex.quote(f"data.readers={json.dumps(sure, ensure_ascii=False)}")
         raise UserError(
             f"{sheet.source}: the column {listed(doubtful)} may or may not be a reader's. Name "
-            f"all the readers' columns, as in --readers {shlex.join(sure)}. Or remove the other "
-            "columns from the table."
+            f"all the readers' columns, as in --readers {shlex.join(sure)}. For fit and audit, "
+            f"that is {setting}."
         )
     return list(readers)
 
@@ -109,7 +131,7 @@ def shape_error(sheet: Sheet, candidates: Sequence[str]) -> UserError:
     return UserError(
         f"{sheet.source} does not show who gave which answer.{others} If it has a row for each "
         f"reading, it needs columns named reader and label, or --columns {lacking}. If it has a "
-        "column for each reader, name those with --readers, or remove the other columns."
+        "column for each reader, name those with --readers, or for fit with data.readers."
     )
 
 
@@ -133,11 +155,38 @@ def _groups_of_like_columns(columns: Mapping[str, _Answers]) -> list[list[str]]:
     return [names[group == index].tolist() for index in range(count) if (group == index).sum() > 1]
 
 
-def _comes_close(column: _Answers, labels: set[str]) -> bool:
-    """Whether a column with few values uses some of the readers' labels."""
-    return (
-        bool(column.labels & labels or column.known) and len(column.labels) <= 2 * len(labels) + 2
-    )
+def _may_answer(column: _Answers, readers: Mapping[str, _Answers]) -> bool:
+    """Whether a column with few values uses some of the readers' labels, or codes for them."""
+    labels = set().union(*(reader.labels for reader in readers.values()))
+    if column.labels & labels or column.known:
+        return len(column.labels) <= 2 * len(labels) + 2
+    is_as_full = len(column.by_row) >= min(len(reader.by_row) for reader in readers.values()) / 2
+    is_a_scale = 2 <= len(column.labels) <= min(len(labels), len(column.by_row) / 10)
+    return is_as_full and is_a_scale and any(map(column.codes_for, readers.values()))
+
+
+def _named_apart(names: Sequence[str]) -> list[str]:
+    """The columns named like a reference or a model, or unlike readers who share a title."""
+    words = {name: re.findall(r"[^\W\d_]+", name.casefold()) for name in names}
+    for_no_person = [name for name in names if NO_PERSON.search(" ".join(words[name]))]
+    if 0 < len(for_no_person) < len(names):
+        return for_no_person
+    titles = Counter(parts[0] for parts in words.values() if parts)
+    title, holders = next(iter(titles.most_common(1)), ("", 0))
+    if holders < 2 or holders != len(names) - 1:
+        return []
+    return [name for name in names if words[name][:1] != [title]]
+
+
+def _never_outvoted(readers: Mapping[str, _Answers]) -> list[str]:
+    """A column that always follows the others' majority was probably made from it."""
+    if len(readers) < 4:
+        return []
+    answers = pd.DataFrame({name: reader.by_row for name, reader in readers.items()})
+    votes = pd.DataFrame({name: answers.eq(answers[name], axis=0).sum(axis=1) for name in readers})
+    outvoted = (answers.notna() & (2 * votes).lt(answers.count(axis=1), axis=0)).sum()
+    is_alone = outvoted.sort_values().iloc[1] >= LEAST_TIMES_OUTVOTED
+    return [name for name in readers if is_alone and outvoted[name] == 0]
 
 
 def _stands_apart(name: str, readers: Mapping[str, _Answers]) -> bool:

@@ -1,12 +1,13 @@
 """Readers' answers, from a table with a row for each reading or a column for each reader."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import pandas as pd
 
 from crohnlab.data.classes import INCONCLUSIVE, Classes, infer_classes
+from crohnlab.data.columns import with_note
 from crohnlab.data.identity import ID_COLUMNS, id_keys
 from crohnlab.data.names import image_ids
 from crohnlab.data.readers.answer_columns import find_label_column, find_reader_columns, shape_error
@@ -110,10 +111,6 @@ def parse_readings(
     return Readings(answers.cells, all_classes, frames, assisted, answers.notes)
 
 
-def _noted(sheet: Sheet, note: str) -> Sheet:
-    return replace(sheet, notes=(*sheet.notes, note))
-
-
 def _row_for_each_reading(
     sheet: Sheet, vocabulary: Vocabulary, readers: Sequence[str] | None
 ) -> tuple[Sheet, list[str]]:
@@ -126,7 +123,7 @@ def _row_for_each_reading(
         used = ["reader", "label"]
         if "label" not in cells:
             used[1] = find_label_column(sheet, candidates, vocabulary)
-            sheet = _noted(sheet, f"The answers were read from the column {used[1]}.")
+            sheet = with_note(sheet, f"The answers were read from the column {used[1]}.")
         rows = cells[[*shared, *used]].rename(columns={used[1]: "label"})
     else:
         if not readers and "label" in cells:
@@ -134,11 +131,11 @@ def _row_for_each_reading(
         used = list(readers or find_reader_columns(sheet, candidates, vocabulary))
         if not readers:
             names = listed(used, most=MAX_READERS)
-            sheet = _noted(sheet, f"Each of these columns counts as a reader: {names}.")
+            sheet = with_note(sheet, f"Each of these columns counts as a reader: {names}.")
         rows = pd.concat(cells[shared].assign(reader=name, label=cells[name]) for name in used)
         rows = rows[rows["label"] != ""]
     if unused := [name for name in cells if name not in (*shared, *used, *ID_COLUMNS)]:
-        sheet = _noted(sheet, f"These columns were not used: {listed(unused, most=30)}.")
+        sheet = with_note(sheet, f"These columns were not used: {listed(unused, most=30)}.")
     return sheet.with_cells(rows), unused
 
 
@@ -170,7 +167,7 @@ def _row_for_each_finding(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
         raise UserError(f"{rows.source} holds no answer. Check its columns.")
     if unanswered:
         spellings = listed(cell or "empty" for cell in unanswered)
-        rows = _noted(rows, f"{is_unanswered.sum():,} answers are missing ({spellings}).")
+        rows = with_note(rows, f"{is_unanswered.sum():,} answers are missing ({spellings}).")
     cells = rows.cells[~is_unanswered]
     return rows.with_cells(cells.assign(label=cells["label"].map(findings.get)).explode("label"))
 
@@ -207,7 +204,7 @@ def _with_note_on_slips(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
     lone = [f"'{label}'" for label in users.index[users == 1] if not vocabulary.knows(label)]
     if not lone or users.max() == 1:
         return rows
-    return _noted(
+    return with_note(
         rows,
         f"Only one reader wrote {listed(lone)}, which counts as a class of its own. If it is a "
         "slip, correct it. Declaring the classes refuses such labels.",
@@ -227,7 +224,7 @@ def _most_severe(rows: Sheet, classes: Classes) -> Sheet:
                 "severity. Declare the classes from least to most severe, or keep one label.",
             )
     if several := len(cells[cells.duplicated(READING)].drop_duplicates(READING)):
-        rows = _noted(
+        rows = with_note(
             rows, f"{several:,} readings give several labels, and the most severe counts."
         )
     cells = cells.sort_values(

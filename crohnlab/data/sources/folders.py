@@ -1,5 +1,6 @@
 """A data set with no table, whose folders or file names give the labels."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass, field
 from itertools import filterfalse
@@ -9,7 +10,7 @@ import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import is_normal
-from crohnlab.data.identity import SPLIT_NAME
+from crohnlab.data.identity import MOST_CATEGORIES, SPLIT_NAME
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks, pair_masks
 from crohnlab.data.wording import Wording
@@ -17,6 +18,7 @@ from crohnlab.errors import UserError, listed
 from crohnlab.files.images import ImageListing, find_images, is_hidden
 
 NOT_CLASSES = {"images", "imgs", "masks"}
+MOST_SPLIT_FOLDERS = 3  # training, validation and test, in whatever language
 FORMAT_1_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp")
 
 
@@ -62,6 +64,7 @@ def read_folders(
         content.cells["label"] = ["".join(names[:1]) for names in levels]
         _require_class_folders(root, content.cells, listing, pattern, wording)
         _ask_about_inner_folders(root, content, levels, data, wording)
+        _ask_about_numbered_folders(root, set(content.cells["label"]) - {""}, data, wording)
         content.excluded["outside the class folders"] = sum(not names for names in levels)
         content.cells = content.cells[content.cells["label"] != ""]
     content.excluded["in a format that cannot be read"] = len(listing.skipped_images)
@@ -185,7 +188,9 @@ def _ask_about_inner_folders(
         rest = "".join("/*" for _ in example[1:])
         meanings = ["{label}/{patient}", "{patient}/{label}"]
         meanings = meanings[::-1] if may_be_classes or are_shared else meanings
-        choices = [wording.pattern.format(text + rest) for text in (*meanings, "{fold}/{label}")]
+        may_be_a_split = may_be_classes and len(outer) <= MOST_SPLIT_FOLDERS
+        meanings.insert(0 if may_be_a_split else 2, "{fold}/{label}")
+        choices = [wording.pattern.format(text + rest) for text in meanings]
         otherwise = f" If the inner folders are none of these, add {wording.no_ids}."
         raise UserError(
             f"{root} has folders within folders, as in {'/'.join(example)}, and either could name "
@@ -195,4 +200,20 @@ def _ask_about_inner_folders(
     if inner and not data.pattern:
         content.notes.append(
             f"Folders within the classes are not used: {listed(sorted(inner), 3)}."
+        )
+
+
+def _ask_about_numbered_folders(
+    root: Path, names: set[str], data: DataConfig, wording: Wording
+) -> None:
+    """Stop if the folders differ only in a number, and are more than a scale has grades."""
+    shapes = {re.sub(r"\d+", "0", name.casefold()) for name in names}
+    if len(shapes) > 1 or data.classes:
+        return
+    if len(names) > MOST_CATEGORIES or re.search("patient|video", shapes.pop()):
+        raise UserError(
+            f"The folders in {root} are numbered like patients ({listed(sorted(names), 3)}), and "
+            f"would become the classes. If they are, add {wording.pattern.format('{label}/**/*')}. "
+            f"If they are patients, give their labels with {wording.manifest.format('FILE')}, or "
+            f"say where the paths hold them, as in {wording.pattern.format('{patient}/{label}_*')}."
         )

@@ -45,7 +45,7 @@ def check_stray_tables(
         elif not {*columns} & OWN_OUTPUTS and _mentions_the_frames(path, root, listing):
             raise UserError(
                 f"{path} names the frames or their folders, so it may hold the labels. To use it, "
-                "give it as the manifest (data.manifest=FILE); it needs a row for each frame. If "
+                f"add {wording.manifest.format(path)}. If "
                 f"the folders are the classes, say so with {wording.pattern.format('{label}/*')}."
             )
     return notes
