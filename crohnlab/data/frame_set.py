@@ -17,7 +17,7 @@ from crohnlab.data.identity import ID_COLUMNS, respelled_ids
 from crohnlab.data.labels import SKIPPED, UNRANKED, label_frames
 from crohnlab.data.layouts import Layout, read_layout
 from crohnlab.data.patterns import FRAME
-from crohnlab.data.phases import SOFT, LacksLabels, readings_file, with_phases
+from crohnlab.data.phases import SOFT, readings_file, with_phases
 from crohnlab.data.readers.label_versions import SOFT_PREFIX, drop_undecided
 from crohnlab.data.sources.boxes import read_boxes
 from crohnlab.data.sources.unlisted import find_unlisted
@@ -25,8 +25,6 @@ from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.files.images import checksum, load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.sheets import Sheet, file_of, name_key
-
-__all__ = ["LacksLabels"]  # TRANSITIONAL: papers/workbench.py imports it from here
 
 VERSION_ALIASES = {"1": "phase1", "2": "phase2", "3": "phase3", "consensus": "phase3"}
 ADDED_COLUMNS = ("stratum", "consensus", "path", "checksum")
