@@ -28,6 +28,8 @@ def gaze_import(
     pixels_per_degree: float | None = None,
     placement: str | None = None,
     shown: tuple[float, float] | None = None,
+    allow_outside: bool = False,
+    rows_are_fixations: bool = False,
     keep_first: bool = False,
     keep_repeats: bool = False,
     dispersion: float = 1.5,
@@ -46,14 +48,16 @@ def gaze_import(
         onset: How the message begins that marks an image's appearance.
         offset: How the message begins that marks its removal.
         ignore: Columns and messages that have no bearing on the trials.
-        coordinates: What x and y are: `screen-pixels`, `screen-fractions`, `image-pixels` or
-            `image-fractions`.
+        coordinates: What x and y are: `screen-pixels`, `screen-fractions`, `screen-percent`,
+            `image-pixels`, `image-fractions` or `centre-pixels`.
         screen: The screen's width and height in pixels, if the files do not give them.
         screen_cm: Its width and height in centimetres.
         distance_cm: From the eyes to the screen.
         pixels_per_degree: On the screen. It takes the place of the two measures above.
         placement: `centred`, `fit` or `stretch`. By default it is as the files say, or centred.
         shown: The size that the stimuli were scaled to, in the screen's pixels.
+        allow_outside: Go on though over a quarter of an observer's fixations miss the images.
+        rows_are_fixations: Your word that a table with no times holds fixations, not samples.
         keep_first: Keep the fixation that was under way as the image appeared.
         keep_repeats: Pool all of an observer's showings of an image. By default the first counts.
         dispersion: For raw samples, the largest width plus height of a fixation, in degrees.
@@ -85,6 +89,8 @@ def gaze_import(
         pixels_per_degree=pixels_per_degree,
         placement=placement,
         shown=shown,
+        allow_outside=allow_outside,
+        rows_are_fixations=rows_are_fixations,
         keep_first=keep_first,
         keep_repeats=keep_repeats,
         thresholds=Thresholds(dispersion, min_duration),

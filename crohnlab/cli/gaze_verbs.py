@@ -66,7 +66,8 @@ def _add_file_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what the files hold").add_argument
     add("--tracker", choices=list(TRACKERS), help="default: recognised from the file")
     add("--column", nargs="+", default=[], metavar="FIELD=NAME", help="as in x=GazeX")
-    add("--coordinates", choices=COORDINATES, help="what x and y are, from the top left")
+    add("--coordinates", choices=COORDINATES, help="what x and y are")
+    add("--rows-are-fixations", action="store_true", help="though they look like untimed samples")
     add("--observer-from", metavar="PATTERN", help="in the file's path, as in '{observer}_*'")
     add("--onset", metavar="MESSAGE", help="the message that marks an image's appearance")
     add("--offset", metavar="MESSAGE", help="the message that marks its removal")
@@ -85,6 +86,7 @@ def _add_screen_options(parser: ArgumentParser) -> None:
 
 def _add_fixation_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("which fixations count").add_argument
+    add("--allow-outside", action="store_true", help="go on though much gaze misses the images")
     add("--keep-first", action="store_true", help="keep the fixation under way at onset")
     add("--keep-repeats", action="store_true", help="pool all the showings of an image")
     add("--dispersion", type=float, default=1.5, metavar="DEGREES", help="for raw samples")

@@ -9,8 +9,12 @@ DENSE_METRICS = ("sim", "kl", "auc_judd", "auc_shuffled", "information_gain")
 GAZE_METRICS = (*FAST_METRICS, *DENSE_METRICS)
 
 PLACEMENTS = ("centred", "fit", "stretch")
-# Pixels or fractions from 0 to 1, counted from the top left of the screen or of the shown image.
-COORDINATES = ("screen-pixels", "screen-fractions", "image-pixels", "image-fractions")
+# All count from the top left of the screen or of the shown image, but for the last. That counts
+# from the screen's centre with y upwards.
+COORDINATES = (
+    *("screen-pixels", "screen-fractions", "screen-percent"),
+    *("image-pixels", "image-fractions", "centre-pixels"),
+)
 
 
 def check_choice(option: str, value: str | None, choices: Collection[str]) -> None:

@@ -43,6 +43,8 @@ class Display:
         origins_and_units: dict[str, tuple[ArrayLike, ArrayLike]] = {
             "screen-pixels": (0, 1),
             "screen-fractions": (0, self.screen),
+            "screen-percent": (0, np.divide(self.screen, 100)),
+            "centre-pixels": (np.divide(self.screen, 2), (1, -1)),
             "image-pixels": (self.top_left(image), 1),
             "image-fractions": (self.top_left(image), self.scale(image) * image),
         }

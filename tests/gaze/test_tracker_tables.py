@@ -199,9 +199,45 @@ def test_a_named_column_takes_the_place_of_its_namesake_and_must_exist(imported)
         imported(file, **AS_SHOWN, columns={"x": "Corected X"})
 
 
-def test_rows_that_may_be_untimed_samples_get_a_remark(imported):
-    imported(table("image,x,y", *(f"a,{n},9" for n in range(1, 99))), **AS_SHOWN)
-    assert "each row is taken for a fixation: 98 in a typical trial" in imported.text
+@pytest.mark.parametrize(
+    "places", [[*range(1, 99)], [10, 11, 10, 12, 11, 10, 80, 81, 80, 82, 81, 80]], ids=len
+)
+def test_rows_that_may_be_untimed_samples_need_the_users_word(imported, places):
+    file = table("image,x,y", *(f"a,{x},9" for x in places))
+    with pytest.raises(UserError, match=r"look like raw samples.*--rows-are-fixations"):
+        imported(file, **AS_SHOWN)
+    assert len(imported(file, **AS_SHOWN, rows_are_fixations=True)["a.png"]) == len(places)
+
+
+def test_a_dozen_untimed_fixations_need_no_word(imported):
+    rows = (f"a,{1 + 37 * n % 90},{1 + 53 * n % 90}" for n in range(12))
+    assert len(imported(table("image,x,y", *rows), **AS_SHOWN)["a.png"]) == 12
+
+
+def test_one_observer_whose_gaze_misses_the_images_stops_the_import(imported):
+    rows = [f"{name},a,{at},{at + ord(name) - 112}" for name in "pqrst" for at in range(10, 90, 10)]
+    rows += [f"u,a,{at},{at}" for at in (20, 60, 120, 150, 180)]
+    file = table("observer,image,x,y", *rows)
+    with pytest.raises(UserError, match=r"outside their image \(u, 3 of 5\).*--allow-outside"):
+        imported(file, **AS_SHOWN)
+    imported(file, **AS_SHOWN, allow_outside=True)
+    assert imported.points("observer")["u"] == [(20, 20), (60, 60)]
+
+
+@pytest.mark.parametrize(
+    ("coordinates", "rows"),
+    [
+        ("screen-percent", ["10,20", "25,75", "90,10", "50,50"]),
+        ("centre-pixels", ["-400,300", "-250,-250", "400,400", "-10,30"]),
+    ],
+)
+def test_percentages_and_pixels_from_the_centre_are_asked_about(imported, coordinates, rows):
+    file = table("image,x,y", *(f"a,{row}" for row in rows))
+    options = {"screen": (1000, 1000), "placement": "fit", "keep_first": True}
+    with pytest.raises(UserError, match=coordinates):
+        imported(file, **options)
+    points = imported(file, **options, coordinates=coordinates)["a.png"]
+    assert points[:3] == [(10, 20), (25, 75), (90, 10)]
 
 
 def test_gazepoints_two_files_are_one_observer(imported):

@@ -48,6 +48,8 @@ def import_study(
     for observers in importer.alike_observers():
         check_not_renamed_twins([f for f in importer.images_by_file if f.observer in observers])
     summary = importer.summary()
+    if not settings.allow_outside:
+        _refuse_misplaced(summary)
     _require_fixations(importer, summary)
     summary.notes.extend(write_study(out, importer.study(), overwrite, sources))
     return summary
@@ -104,6 +106,7 @@ class _Importer:
             settings.offset,
             settings.ignore,
             settings.keep_repeats,
+            settings.rows_are_fixations,
             lambda name: not self.stimuli or bool(self.matcher.candidates(name)),
         )
 
@@ -218,6 +221,23 @@ class _Importer:
         for observer, gaze in gaze_by_observer.items():
             observers_by_gaze[frozenset(gaze)].append(observer)
         return [observers for observers in observers_by_gaze.values() if len(observers) > 1]
+
+
+def _refuse_misplaced(summary: ImportSummary) -> None:
+    """If the images were not where the import put them, the fixations inside are wrong too."""
+    counts = [
+        f"{row.observer}, {row.outside:,} of {row.outside + row.fixations:,}"
+        for row in summary.observers
+        if row.seems_misplaced
+    ]
+    if counts:
+        raise UserError(
+            f"Over a quarter of the fixations fall outside their image ({'; '.join(counts[:3])}), "
+            "so the rest may be misplaced too. If the images were scaled, add --shown WxH or "
+            "--placement fit. If x and y count from the image's corner or from the screen's "
+            "centre, add --coordinates image-pixels or centre-pixels. Check --screen too. If the "
+            "observers did look away that often, add --allow-outside."
+        )
 
 
 def _require_fixations(importer: _Importer, summary: ImportSummary) -> None:

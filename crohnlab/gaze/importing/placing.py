@@ -11,21 +11,33 @@ from crohnlab.gaze.importing.settings import ImportSettings
 from crohnlab.gaze.trackers.recording import ONSET_SLACK_MS, Recording, StatedPlace, Trial
 
 LARGEST_FRACTION = 1.5  # gaze strays a little beyond the screen
+LARGEST_PERCENT, SMALLEST_SCREEN = 100, 480
 
 
 def coordinates_of(recording: Recording, settings: ImportSettings, file: str) -> str:
-    """What the file's x and y are. Fractions are never taken for pixels."""
+    """What the file's x and y are. Fractions and percentages are never taken for pixels."""
     if settings.coordinates:
         return settings.coordinates
     coordinates = recording.coordinates or "screen-pixels"
     points = np.concatenate([_rows(trial)[:, -2:] for trial in recording.trials])
     reach = np.abs(points).max(axis=1, initial=0)
     reach = reach[reach > 0]
-    if coordinates.endswith("pixels") and len(reach) and np.median(reach) <= LARGEST_FRACTION:
+    if not coordinates.endswith("pixels") or not len(reach):
+        return coordinates
+    if np.median(reach) <= LARGEST_FRACTION:
         raise UserError(
             f"{file}: x and y lie between about 0 and 1, so they are not pixels. If they are "
             "fractions of the screen, counted from its top left, add --coordinates "
             "screen-fractions. If they are of the image, add --coordinates image-fractions."
+        )
+    screen = settings.screen or recording.trials[0].screen or (0, 0)
+    stays_in_a_corner = np.quantile(reach, 0.9) <= LARGEST_PERCENT < SMALLEST_SCREEN <= min(screen)
+    if coordinates == "screen-pixels" and stays_in_a_corner:
+        raise UserError(
+            f"{file}: x and y hardly pass 100, so as pixels they would all be in the screen's "
+            "corner. If they are percentages of the screen, add --coordinates screen-percent. If "
+            "they are pixels, add --coordinates screen-pixels, or image-pixels if they count from "
+            "the image's corner. Convert degrees or centimetres to pixels first."
         )
     return coordinates
 

@@ -31,6 +31,8 @@ class ImportSettings:
     pixels_per_degree: float | None = None  # on the screen
     placement: str | None = None
     shown: Size | None = None
+    allow_outside: bool = False
+    rows_are_fixations: bool = False
     keep_first: bool = False
     keep_repeats: bool = False
     thresholds: Thresholds = field(default_factory=Thresholds)

@@ -7,6 +7,7 @@ from crohnlab.errors import listed
 from crohnlab.reporting.document import Block, Notes, Rows, Table, count
 
 SUSPECT_SHARE_OUTSIDE = 0.25
+STRAY_GLANCES = 2  # so few fixations outside say nothing of where an image was
 
 
 @dataclass
@@ -32,6 +33,12 @@ class Quality:
     no_position: int = 0
     other_eye: int = 0
     repeated_rows: int = 0
+
+    @property
+    def seems_misplaced(self) -> bool:
+        """Whether so much gaze misses the images that they may have been somewhere else."""
+        placed = self.outside + self.fixations
+        return self.outside > max(STRAY_GLANCES, SUSPECT_SHARE_OUTSIDE * placed)
 
 
 IN_THE_TABLE = [field.name for field in fields(Quality)][1:9]

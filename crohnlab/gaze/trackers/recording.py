@@ -21,6 +21,7 @@ class ReadOptions:
         offset: How the message begins that marks its removal.
         ignored: Columns and messages that the user says have no bearing on the trials.
         keep_repeats: Whether all the showings of an image are to be pooled.
+        rows_are_fixations: Whether a table's rows are fixations, though they look like samples.
         is_stimulus: Whether a name is that of an image to be scored.
     """
 
@@ -29,6 +30,7 @@ class ReadOptions:
     offset: str | None = None
     ignored: Collection[str] = ()
     keep_repeats: bool = False
+    rows_are_fixations: bool = False
     is_stimulus: Callable[[str], bool] = bool
 
 

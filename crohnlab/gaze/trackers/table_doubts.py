@@ -16,6 +16,7 @@ from crohnlab.gaze.trackers.recording import NO_IMAGE
 SAMPLE_PERIODS_MS = (0.2, 110)  # from 5,000 samples a second down to about 10
 MOST_OVERLAPS = 0.3
 MANY_FIXATIONS = 50  # in one showing: about a quarter of a minute of looking
+FEW_SAMPLES, SAMPLE_STEP = 10, 0.05  # the step is a share of the extent of a showing's gaze
 OBSERVER_WORDS = "particip|subj|observ|reader|person|viewer|user.?(id|name|file)"
 
 Meaning = tuple[str, tuple[str, ...]]  # in words, and the fields that could take the column
@@ -51,16 +52,21 @@ def check(
         _check_filled_down(source, rows)
 
 
-def remarks(fixations: pd.DataFrame | None) -> list[str]:
-    """A doubt that no option can settle, since the table lacks the column that would."""
-    if fixations is None or fixations["duration"].notna().any():
-        return []
-    if not (typical := fixations.groupby("showing").size().median()) > MANY_FIXATIONS:
-        return []
-    return [
-        f"With no times and no durations, each row is taken for a fixation: {typical:,.0f} in a "
-        "typical trial. If the rows are raw samples, export them again with their times."
-    ]
+def check_untimed(source: Path, fixations: pd.DataFrame) -> None:
+    """Refuse rows with no times that are too many, or too close together, to be fixations."""
+    if fixations["duration"].notna().any():
+        return
+    places = fixations.groupby("showing")[["x", "y"]]
+    typical, steps = places.size().median(), places.diff().abs().max(axis=1)
+    extent = (places.transform("max") - places.transform("min")).max(axis=1)
+    creeps = typical >= FEW_SAMPLES and (steps / extent).median() < SAMPLE_STEP
+    if typical > MANY_FIXATIONS or creeps:
+        raise UserError(
+            f"{source} has no times and no durations, and its rows ({typical:,.0f} in a typical "
+            "trial) look like raw samples. If they are, name their times with --column "
+            "time_ms=NAME, or export them again with times. If each row is a fixation, add "
+            "--rows-are-fixations."
+        )
 
 
 def check_lookalikes(
@@ -92,7 +98,9 @@ def _meanings_by_name(
     column: str, cells: pd.Series, rows: pd.DataFrame, unread: list[str]
 ) -> Iterator[Meaning]:
     name, values = column.lower(), {str(value).lower() for value in cells.unique()}
-    has_durations = rows["duration"].notna().any() or any("dur" in one.lower() for one in unread)
+    has_durations = rows["duration"].notna().any() or any(
+        "dur" in other.lower() for other in unread
+    )
     has_times = rows["time"].notna().any()
     if re.search("time|clock|^t$", name) and not (has_times or has_durations):
         yield "that the rows are raw samples, and not fixations", ("time_ms", "time_s")

@@ -79,11 +79,14 @@ class Layout:
         are_samples = rows["duration"].isna().all() and rows["time"].notna().any()
         fixations = None if are_samples else table_showings.merge_fixations(rows)
         table_doubts.check(sheet.source, rows, fixations, doubtful, self.is_known_format)
+        names_fixations = any(field in sheet.cells for field in FIXATION_FIELDS)
+        if fixations is not None and not (names_fixations or options.rows_are_fixations):
+            table_doubts.check_untimed(sheet.source, fixations)
         return Recording(
             list(_trials(rows, fixations, self.times_from_onset)),
             self._coordinates(options),
             tuple(unread),
-            (*sheet.notes, *table_doubts.remarks(fixations)),
+            tuple(sheet.notes),
         )
 
     def _coordinates(self, options: ReadOptions) -> str | None:
