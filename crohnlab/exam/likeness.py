@@ -62,14 +62,20 @@ class UsualFrames:
         if len(chosen) < LEAST_FRAMES_IN_A_STRETCH or chosen.shape[1] != len(self.mean):
             return None
         count = min(STRETCHES, len(chosen) // LEAST_FRAMES_IN_A_STRETCH)
-        distances = [self._distance(stretch) for stretch in np.array_split(chosen, count)]
+        stretches = np.array_split(chosen, count)
+        distances = [self._distance(stretch, apart=len(stretch) // 2) for stretch in stretches]
         return float(np.median(distances)) / self.limit
 
-    def _distance(self, embeddings: np.ndarray) -> float:
-        """Mahalanobis's distance between the means, less what a small sample adds by chance."""
+    def _distance(self, embeddings: np.ndarray, apart: int = 1) -> float:
+        """Mahalanobis's distance between the means, without what a few scenes add by chance.
+
+        Its square is the mean product of two frames that are at least `apart`. Nearer frames of a
+        video show one scene, whose own oddities would be taken for the exam's.
+        """
         whitened = (embeddings.astype(float) - self.mean) @ self.whitening
-        chance = whitened.var(axis=0, ddof=1).sum() / len(whitened)
-        return float(max(0, np.square(whitened.mean(axis=0)).sum() - chance) ** 0.5)
+        later, sums_of_earlier = whitened[apart:], whitened[:-apart].cumsum(axis=0)
+        pairs = len(later) * (len(later) + 1) / 2
+        return float(max(0, (later * sums_of_earlier).sum() / pairs) ** 0.5)
 
 
 def _moments(embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

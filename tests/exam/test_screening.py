@@ -137,6 +137,8 @@ def test_new_patients_of_the_same_kind_are_seldom_called_unlike():
     for frames in (25, 1000):
         alarms = [usual.unlikeness(patient(frames), np.zeros(frames)) > 1 for _ in range(200)]
         assert np.mean(alarms) < 0.15
+    lingering = [patient(25).repeat(8, axis=0) for _ in range(200)]  # as a video does on a scene
+    assert np.mean([usual.unlikeness(video, np.zeros(200)) > 1 for video in lingering]) < 0.15
     assert usual.unlikeness(patient(100, shift=1.5), np.ones(100)) > 1
     assert usual.unlikeness(patient(5), np.zeros(5)) is None
     assert UsualFrames.fit(patient(100), np.arange(100)) is None
