@@ -58,7 +58,7 @@ def screen(
     *,
     sensitivity: float | None = None,
     threshold: float | None = None,
-    join_subfolders: bool = False,
+    one_exam: bool = False,
     index: int | None = None,
     slurm: bool = False,
     wait: bool = False,
@@ -79,7 +79,7 @@ def screen(
         whole_frame: Keep the frames whole, with any text that is burned into them.
         sensitivity: Use the threshold that flagged this share of lesion frames in cross-validation.
         threshold: Flag frames from this lesion score, in place of the model's own rule.
-        join_subfolders: Take the images in a folder's subfolders as one exam.
+        one_exam: Take a folder as one exam, though it has subfolders or several series of names.
         index: Screen only the cohort's exam at this position, from 0, so that jobs can share it.
         slurm: Submit one Slurm task for each exam of the cohort.
         wait: With `slurm`, return once the tasks have ended, with their results.
@@ -101,7 +101,7 @@ def screen(
     from crohnlab.exam.screener import ScreenSettings
 
     settings = ScreenSettings(
-        as_path(model), whole_frame, join_subfolders, sensitivity, threshold, device, trust_code
+        as_path(model), whole_frame, one_exam, sensitivity, threshold, device, trust_code
     )
     if slurm:
         from crohnlab.sweeps.resources import Resources

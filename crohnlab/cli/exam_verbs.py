@@ -35,7 +35,10 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--threshold", type=float, metavar="SCORE", help="flag from this score")
     parser.add_argument("--whole-frame", action="store_true", help="crop and mask nothing")
     parser.add_argument(
-        "--join-subfolders", action="store_true", help="a folder's subfolders are one exam"
+        "--one-exam",
+        "--join-subfolders",  # TRANSITIONAL: for sweeps/screening.py
+        action="store_true",
+        help="a folder's subfolders or series of names are one exam",
     )
     parser.add_argument(
         "--index", type=int, metavar="N", help="only the cohort's exam at this position, from 0"

@@ -16,7 +16,8 @@ from crohnlab.exam.report import ExamSummary
 from crohnlab.exam.screener import Screener, ScreenSettings, screen_exam
 from crohnlab.exam.screening import refuse_out_in_source
 from crohnlab.exam.sources import open_source
-from crohnlab.exam.wording import counted
+from crohnlab.exam.wording import counted, leak_note
+from crohnlab.files.images import IMAGE_SUFFIXES, image_pages
 from crohnlab.reporting.document import Block, Notes, Table
 
 log = logging.getLogger(__name__)
@@ -109,9 +110,7 @@ def screen_cohort(
     rows, method = [], []
     for name, source in named if index is None else [named[index]]:
         try:
-            summary = screener.screen(
-                open_source(source, settings.join_subfolders), cohort.exam(name)
-            )
+            summary = screener.screen(open_source(source, settings.one_exam), cohort.exam(name))
             row, method = _row(name, summary), summary.method
         except Busy as error:
             row = CohortRow(name, problem=str(error))
@@ -140,6 +139,7 @@ def prepare_cohort(
     if not sources:
         raise UserError("There is no exam to screen. Give videos, or folders of frames.")
     check_range("--index", index, 0, len(sources) - 1)
+    _refuse_single_frames(sources)
     names = exam_names(sources)
     if ExamFolder(out).exists():
         raise UserError(f"{out} holds a single exam. Choose another folder with --out.")
@@ -148,6 +148,21 @@ def prepare_cohort(
     cohort, screener = CohortFolder(out), Screener(settings, out)
     cohort.update([CohortRow(name) for name in names], overwrite)
     return cohort, screener
+
+
+def _refuse_single_frames(sources: Sequence[Path]) -> None:
+    """`frames/*.jpg` would make an exam of each frame. A TIFF of many pages may well be one."""
+    images = [path for path in sources if path.suffix.lower() in IMAGE_SUFFIXES and path.is_file()]
+    for image in images:
+        try:
+            is_single = len(image_pages(image)) == 1
+        except UserError:  # its row of the cohort will say so
+            continue
+        if is_single:
+            raise UserError(
+                f"{image} is a single frame, and would be screened as an exam of its own. If it is "
+                f"part of an exam, give its folder, {image.parent}. Otherwise leave it out."
+            )
 
 
 def _row(name: str, summary: ExamSummary) -> CohortRow:
@@ -162,12 +177,15 @@ def _row(name: str, summary: ExamSummary) -> CohortRow:
         top_score=round(top.score, 6) if top else None,
         threshold=summary.threshold,
         unlike_training=summary.unlike_training,
+        trained_on=True if summary.leaks else None,
         problem=" ".join(summary.problems),
     )
 
 
 def _notes(rows: Sequence[CohortRow], synthetic: bool) -> list[str]:
     notes = [f"{row.exam}: {row.state}. {row.problem}" for row in rows if row.state != "complete"]
+    if trained_on := [row.exam for row in rows if row.trained_on]:
+        notes.append(leak_note(trained_on))
     if unlike := [row.exam for row in rows if row.unlike_training]:
         notes.append(
             "These exams look unlike the frames that the model learned from, so the "

@@ -24,6 +24,7 @@ class CohortRow:
         exam: The name of its folder.
         state: `waiting`, `complete`, `incomplete` if a part could not be read, or `failed`.
         top_class: The class of its first finding.
+        trained_on: True if the model is known to have learned from it. It is never False.
         problem: Why it is not complete.
     """
 
@@ -36,6 +37,7 @@ class CohortRow:
     top_score: float | None = None
     threshold: float | None = None
     unlike_training: bool | None = None
+    trained_on: bool | None = None
     problem: str = ""
 
 

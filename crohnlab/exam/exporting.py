@@ -20,10 +20,11 @@ from crohnlab.exam.card import ModelCard
 from crohnlab.exam.export_check import ExportCheck, compare
 from crohnlab.exam.export_evidence import ExportFrames, cross_validate, export_frames
 from crohnlab.exam.exportable import Exportable
-from crohnlab.exam.field_of_view import find_field_of_view
+from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
 from crohnlab.exam.likeness import UsualFrames, shorten
 from crohnlab.exam.model import ExportedModel, metadata, weights_digest
 from crohnlab.exam.operating import CrossValidated, OperatingPoint
+from crohnlab.exam.overlap import learned_frames, marks_of
 from crohnlab.exam.wording import cross_validated_blocks
 from crohnlab.files.atomic import write_bytes
 from crohnlab.files.outputs import own_outputs
@@ -112,17 +113,21 @@ def _export(
     networks = [load_classifier(folder.model, trust_code) for folder in folds]
     frames = export_frames(run, folds, int8)
     figures, curve = cross_validate(run, folds)
-    card = _card(run, folds, networks[0].spec.name, frames, int8, figures)
+    size = run.config.data.size
+    field = find_field_of_view(frames.training) or FieldOfView.whole(size, size)
+    card = _card(run, folds, networks[0].spec.name, field, int8, figures)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "model.onnx"
         with _quietly():
             graph = _graph(networks)
             if int8:
                 graph = _quantised(graph, frames.training, path)
-        model = _saved(graph, path, metadata(card, curve, None))
+        model = _saved(graph, path, metadata(card))
         check = compare(model, networks, frames.checked, device)
         check.require_passed(run.path, int8)
-        onnx.helper.set_model_props(graph, metadata(card, curve, _usual_frames(model, frames)))
+        usual = _usual_frames(model, frames, field)
+    marks = marks_of(learned_frames(run, folds)["checksum"])
+    onnx.helper.set_model_props(graph, metadata(card, curve, usual, marks))
     write_bytes(out, graph.SerializeToString())
     has_maps = any(output.name == "activation" for output in graph.graph.output)
     takes_batches = bool(graph.graph.input[0].type.tensor_type.shape.dim[0].dim_param)
@@ -133,16 +138,16 @@ def _card(
     run: Run,
     folds: Sequence[FoldFolder],
     network: str,
-    frames: ExportFrames,
+    field: FieldOfView,
     int8: bool,
     figures: CrossValidated | None,
 ) -> ModelCard:
-    size, field = run.config.data.size, find_field_of_view(frames.training)
+    size = run.config.data.size
     return ModelCard(
         classes=run.record.classes,
         negative=run.record.negative,
         size=size,
-        field_box=[side / size for side in field.box] if field else [0, 0, 1, 1],
+        field_box=[side / size for side in field.box],
         rule=run.rule.kind,
         threshold=run.rule.threshold,
         network=network,
@@ -219,6 +224,10 @@ def _saved(graph: onnx.ModelProto, path: Path, properties: dict[str, str]) -> Ex
     return ExportedModel(path)
 
 
-def _usual_frames(model: ExportedModel, frames: ExportFrames) -> UsualFrames | None:
-    embeddings = [shorten(outputs["embedding"]) for outputs in in_parallel(model, frames.usual)]
+def _usual_frames(
+    model: ExportedModel, frames: ExportFrames, field: FieldOfView
+) -> UsualFrames | None:
+    """They are masked as an exam's frames are, or the mask alone would make an exam unlike them."""
+    masked = [model.like_training_frames(field.cut(frame)) for frame in frames.usual]
+    embeddings = [shorten(outputs["embedding"]) for outputs in in_parallel(model, masked)]
     return UsualFrames.fit(np.array(embeddings), np.array(frames.usual_groups))

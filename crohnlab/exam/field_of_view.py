@@ -16,6 +16,7 @@ TINT = 12  # between two channels
 FLAT, SURROUND_NOISE = 4, 12  # from the surround's colour: in its corners, and beside text
 WIDEST_STROKE = 0.04  # of the frame's shorter side
 LEAST_AREA = 0.1  # of the frame
+MOST_MASKED = 0.25  # of the field's area: more mucosa than this outside it is no rim or thumbnail
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,21 @@ class FieldOfView:
         """The frame cropped to the box, and black outside the field."""
         left, top, right, bottom = self.box
         return frame[top:bottom, left:right] & self.inside
+
+    def hides_mucosa(self, samples: Sequence[np.ndarray]) -> bool:
+        """Whether any of these frames shows much bowel outside the field, as a second camera does.
+
+        Bowel has a warm hue, and unlike a surround it differs from frame to frame.
+        """
+        left, top, right, bottom = self.box
+        outside = np.ones(samples[0].shape[:2], bool)
+        outside[top:bottom, left:right] = self.inside[..., 0] == 0
+        pixels = np.stack([frame[::4, ::4][outside[::4, ::4]] for frame in samples]).astype(
+            np.int16
+        )
+        red, blue = pixels[..., 0], pixels[..., 2]
+        is_mucosa = (red - blue > TINT) & (red - red.min(axis=0) > CHANGE)
+        return bool(is_mucosa.sum(axis=1).max() > MOST_MASKED * (~outside[::4, ::4]).sum())
 
 
 def find_field_of_view(samples: Sequence[np.ndarray]) -> FieldOfView | None:

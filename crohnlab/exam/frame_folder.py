@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from crohnlab.errors import UserError, listed
+from crohnlab.exam.name_series import series_in
 from crohnlab.exam.source import SAMPLES, Frame, Shape, Source
 from crohnlab.exam.wording import counted
 from crohnlab.files.digests import digest, file_digest
@@ -49,18 +50,24 @@ class _Page:
 class FrameFolder(Source):
     """Images in the natural order of their names. Each page of a TIFF is a frame."""
 
-    def __init__(self, path: Path, join_subfolders: bool = False) -> None:
+    def __init__(self, path: Path, one_exam: bool = False) -> None:
         super().__init__(path)
         listing = list_images(path) if path.is_dir() else ImageListing([path], [], [])
-        self._refuse_what_is_not_one_exam(listing, join_subfolders)
         self._check_length(len(listing.images))
+        self._require_images(listing)
+        if not one_exam:
+            self._refuse_several_patients(listing.images)
         root = path if path.is_dir() else path.parent
         self._files = {image.relative_to(root).as_posix(): image for image in listing.images}
         self._account_for_the_rest(listing)
 
     @cached_property
+    def checksums(self) -> list[str]:
+        return list(in_parallel(_digest_if_readable, self._files.values()))
+
+    @cached_property
     def fingerprint(self) -> str:
-        return digest([*self._files, *in_parallel(_digest_if_readable, self._files.values())])
+        return digest([*self._files, *self.checksums])
 
     @property
     def expected(self) -> int:
@@ -81,7 +88,7 @@ class FrameFolder(Source):
                 yield Frame(number, pixels, name=page.name)
         if lost:
             places = [(number, number) for number in lost]
-            self._report(f"These frames' files cannot be read: {listed(lost)}.", *places)
+            self.report(f"These frames' files cannot be read: {listed(lost)}.", *places)
 
     @cached_property
     def _pages(self) -> list[_Page]:
@@ -98,22 +105,35 @@ class FrameFolder(Source):
             by_shape[page.shape].append(page)
         return by_shape
 
-    def _refuse_what_is_not_one_exam(self, listing: ImageListing, join_subfolders: bool) -> None:
-        each = f'give "{self.path / "*"}" to screen each as an exam of its own'
+    @property
+    def _each_alone(self) -> str:
+        return f'give "{self.path / "*"}" to screen each as an exam of its own'
+
+    def _require_images(self, listing: ImageListing) -> None:
         if not listing.images:
             listing.require_readable()
             held = f" It holds {_kinds(listing.other_files)}." if listing.other_files else ""
             raise UserError(
                 f"{self.path} has no image that can be read as a frame.{held} Give a video, or a "
-                f"folder of JPEG, PNG, TIFF, BMP or WebP images. If it holds videos, {each}."
+                f"folder of JPEG, PNG, TIFF, BMP or WebP images. If it holds videos, "
+                f"{self._each_alone}."
             )
-        folders = list(dict.fromkeys(image.parent for image in listing.images))
-        if len(folders) > 1 and not join_subfolders:
+
+    def _refuse_several_patients(self, images: Sequence[Path]) -> None:
+        folders = list(dict.fromkeys(image.parent for image in images))
+        if len(folders) > 1:
             names = listed((folder.relative_to(self.path) for folder in folders), 3)
             raise UserError(
                 f"{self.path} has images in {len(folders):,} folders ({names}), which may be "
-                f"different patients. If so, {each}. If they are parts of one exam, add "
-                "--join-subfolders."
+                f"different patients. If so, {self._each_alone}. If they are parts of one exam, "
+                "add --one-exam."
+            )
+        if examples := series_in([image.name for image in images]):
+            raise UserError(
+                f"The names in {self.path} form several series ({listed(examples, 3)}), which may "
+                "be different patients. If so, move each series into a subfolder, and "
+                f"{self._each_alone}. If they are one exam, in the order of their names, add "
+                "--one-exam."
             )
 
     def _account_for_the_rest(self, listing: ImageListing) -> None:
@@ -127,9 +147,9 @@ class FrameFolder(Source):
         after_the_last = (self.expected, self.expected + len(skipped))
         if listing.unreadable:
             folders = counted(len(listing.unreadable), "subfolder")
-            self._report(f"{folders} cannot be listed, and may hold frames.", after_the_last)
+            self.report(f"{folders} cannot be listed, and may hold frames.", after_the_last)
         if skipped:
-            self._report(
+            self.report(
                 f"{counted(len(skipped), 'file')} may hold frames, in a format that is not read: "
                 f"{_kinds(skipped)}. Convert such files to PNG or JPEG, or move them away.",
                 after_the_last,

@@ -67,10 +67,11 @@ def lesion_blocks(results: LesionResults) -> list[Block]:
 
 
 def _headline(results: LesionResults) -> str:
+    leak = " The model learned from some of these exams." if results.trained_on else ""
     return (
         f"In {counted(results.exams, 'exam')} of {counted(results.patients, 'patient')}, the "
         f"findings reach {results.found:,} of {counted(results.lesions, 'lesion')}, with "
-        f"{counted(results.false_findings, 'false finding')} among {results.findings:,}."
+        f"{counted(results.false_findings, 'false finding')} among {results.findings:,}.{leak}"
     )
 
 

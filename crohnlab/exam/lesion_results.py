@@ -14,7 +14,7 @@ from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import SYNTHETIC_NOTE, ExamRecord
 from crohnlab.exam.reference import Lesion, Reference
 from crohnlab.exam.screened import Finding, ScreenedExam
-from crohnlab.exam.wording import counted
+from crohnlab.exam.wording import counted, leak_note
 from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import (
     LEAST_GROUPS,
@@ -91,6 +91,7 @@ class LesionResults:
         false_findings_per_exam: Findings with no frame in a lesion or an inconclusive stretch.
         curve: Sensitivity against false findings, as findings are read down to a lower score.
         by_findings_read: The same, as more findings are read in each exam.
+        trained_on: The exams that the model is known to have learned from.
     """
 
     exams: int
@@ -109,6 +110,7 @@ class LesionResults:
     curve: list[ReadingPoint]
     by_findings_read: list[ReadingPoint]
     outcomes: list[LesionOutcome]
+    trained_on: list[str]
     complete: bool
     synthetic: bool
     notes: list[str]
@@ -205,6 +207,7 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
         curve=[tally.point(score, None) for score in _curve_scores(findings["score"].to_numpy())],
         by_findings_read=[*(tally.point(None, budget) for budget in budgets), everything],
         outcomes=tally.outcomes,
+        trained_on=[name for name, record in records.items() if record.leaks],
         complete=not any(record.problems for record in records.values()),
         synthetic=any(record.synthetic for record in records.values()),
         notes=[*_exam_notes(records), *_reference_notes(reference, len(ill), len(well))],
@@ -266,7 +269,8 @@ def mean_count(counts: np.ndarray, codes: np.ndarray) -> Estimate:
 
 
 def _exam_notes(records: dict[str, ExamRecord]) -> list[str]:
-    notes = []
+    trained_on = [name for name, record in records.items() if record.leaks]
+    notes = [leak_note(trained_on)] if trained_on else []
     if incomplete := [name for name, record in records.items() if record.problems]:
         notes.append(
             f"INCOMPLETE: part of {listed(incomplete)} could not be read. Lesions there count as "
@@ -279,8 +283,8 @@ def _exam_notes(records: dict[str, ExamRecord]) -> list[str]:
     if len({(record.model, record.threshold) for record in records.values()}) > 1:
         notes.append("The exams were not all screened with one model and one threshold.")
     notes.append(
-        "Nothing here checks that the model never learned from these patients. If it did, the "
-        "figures are too high."
+        "Make sure that the model never learned from these patients. `screen` can tell only by "
+        "identical image files, or by an exam's name when its --model is a run."
     )
     return notes
 

@@ -32,10 +32,17 @@ def weights_digest(folds: Sequence[FoldFolder]) -> str:
 
 
 def metadata(
-    card: ModelCard, curve: Sequence[OperatingPoint], usual_frames: UsualFrames | None
+    card: ModelCard,
+    curve: Sequence[OperatingPoint] = (),
+    usual_frames: UsualFrames | None = None,
+    training_marks: Sequence[str] = (),
 ) -> dict[str, str]:
     """What an ONNX file must carry for `ExportedModel` to read it."""
-    extras = {"operating_curve": curve, "usual_frames": usual_frames}
+    extras = {
+        "operating_curve": curve,
+        "usual_frames": usual_frames,
+        "training_marks": training_marks,
+    }
     return {METADATA_KEY: to_json({"format": FORMAT_VERSION, **to_plain(card), **extras})}
 
 
@@ -49,6 +56,7 @@ class ExportedModel:
         card: Its classes, size, decision rule and cross-validated figures.
         curve: What each threshold achieved in cross-validation. It may be empty.
         usual_frames: A summary of its training frames, to compare an exam with, or None.
+        training_marks: The first digits of the checksum of each file that it learned from.
         device: Where it runs: `cpu`, `cuda`, `cuda:N` or `mps`.
 
     Example:
@@ -75,6 +83,7 @@ class ExportedModel:
         self.curve = [*map(OperatingPoint.from_stored, saved.get("operating_curve", ()))]
         usual = saved.get("usual_frames")
         self.usual_frames = UsualFrames.from_stored(usual) if usual else None
+        self.training_marks = frozenset(saved.get("training_marks", ()))
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, frame: np.ndarray) -> dict[str, np.ndarray]:

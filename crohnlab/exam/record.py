@@ -8,6 +8,7 @@ from crohnlab.exam.operating import OperatingPoint
 
 INCOMPLETE_NOTE = "INCOMPLETE: part of this exam could not be read, and it may hold lesions."
 SYNTHETIC_NOTE = "The model learned from synthetic data: its scores mean nothing for a patient."
+LEAK_NOTE = "LEAK: this exam is no test of the model, which will do worse on a new patient."
 UNLIKE_NOTE = (
     "This exam looks unlike the frames that the model learned from: it lies further from them than "
     "95% of the training data's own patients or groups do. The camera, the compression or the "
@@ -32,6 +33,7 @@ class ExamRecord:
         threshold: The threshold that the user chose in place of the model's own rule.
         achieved: What the rule in force achieved in cross-validation, if the model says.
         unlikeness: The exam's distance from the training frames, where over 1 is unusual.
+        leaks: A sentence for each sign that the model learned from this exam.
     """
 
     state: Literal["started", "complete", "incomplete"]
@@ -45,6 +47,7 @@ class ExamRecord:
     threshold: float | None = None
     achieved: OperatingPoint | None = None
     unlikeness: float | None = None
+    leaks: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if isinstance(self.card, dict):
@@ -71,4 +74,5 @@ class ExamRecord:
     def model_notes(self) -> list[str]:
         """What anyone who sees the model's scores must be told about them."""
         cautions = {SYNTHETIC_NOTE: self.synthetic, UNLIKE_NOTE: self.unlike_training}
-        return [note for note, applies in cautions.items() if applies]
+        leaks = [" ".join([LEAK_NOTE, *self.leaks])] if self.leaks else []
+        return [*leaks, *(note for note, applies in cautions.items() if applies)]

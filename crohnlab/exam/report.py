@@ -38,6 +38,7 @@ class ExamSummary:
         threshold: The lesion score from which frames are flagged, or None under the top-class rule.
         operating_point: What that rule achieved in cross-validation, if the model says.
         unlike_training: Whether the exam looks unlike the training frames, or None if unchecked.
+        leaks: A sentence for each sign that the model learned from this exam.
         notes: What a reader must be told before trusting the findings.
         method: Sentences on the decision rule and what it achieved.
     """
@@ -53,6 +54,7 @@ class ExamSummary:
     operating_point: OperatingPoint | None
     unlike_training: bool | None
     unlikeness: float | None
+    leaks: list[str]
     notes: list[str]
     method: list[str]
     device: str
@@ -93,6 +95,7 @@ def write_outputs(exam: ScreenedExam, device: str) -> ExamSummary:
         operating_point=record.achieved,
         unlike_training=record.unlike_training,
         unlikeness=record.unlikeness,
+        leaks=record.leaks,
         notes=[*record.problem_notes, *record.model_notes],
         method=_rule_sentences(exam),
         device=device,

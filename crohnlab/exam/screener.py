@@ -7,6 +7,7 @@ from crohnlab.errors import UserError, check_range
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.model import ExportedModel, weights_digest
 from crohnlab.exam.operating import OperatingPoint, point_for_sensitivity, point_near
+from crohnlab.exam.overlap import find_leaks, learned_frames
 from crohnlab.exam.report import ExamSummary, write_outputs
 from crohnlab.exam.runtime import check_device
 from crohnlab.exam.screened import ScreenedExam
@@ -23,7 +24,7 @@ class ScreenSettings:
 
     model: Path
     whole_frame: bool = False
-    join_subfolders: bool = False
+    one_exam: bool = False
     sensitivity: float | None = None
     threshold: float | None = None
     device: str = "auto"
@@ -37,6 +38,10 @@ class ScreenSettings:
                 "--sensitivity chooses the threshold. Give it or --threshold, not both."
             )
         check_device(self.device)
+
+    @property
+    def join_subfolders(self) -> bool:  # TRANSITIONAL: for sweeps/screening.py
+        return self.one_exam
 
 
 class Screener:
@@ -52,6 +57,8 @@ class Screener:
                 "data.negative set."
             )
         self.threshold, self.achieved = self._operating_point()
+        run = Run(settings.model) if is_run else None
+        self._learned = None if run is None else learned_frames(run, run.deployed_folds(None))
 
     def screen(self, source: Source, exam: ExamFolder) -> ExamSummary:
         """Score the frames that are not stored yet, then flag them all and write the report."""
@@ -61,8 +68,17 @@ class Screener:
             if usual:
                 lesion_scores = 1 - scores.probabilities[:, self.model.card.negative_index]
                 unlikeness = usual.unlikeness(scores.embeddings, lesion_scores)
-            record = replace(record, threshold=self.threshold, achieved=self.achieved)
-            exam.write_record(replace(record, card=self.model.card, unlikeness=unlikeness))
+            leaks = find_leaks(source, self.model.training_marks, self._learned)
+            exam.write_record(
+                replace(
+                    record,
+                    card=self.model.card,
+                    threshold=self.threshold,
+                    achieved=self.achieved,
+                    unlikeness=unlikeness,
+                    leaks=list(dict.fromkeys([*record.leaks, *leaks])),
+                )
+            )
             return write_outputs(ScreenedExam(exam, scores), self.model.device)
 
     def _operating_point(self) -> tuple[float | None, OperatingPoint | None]:
@@ -84,7 +100,7 @@ class Screener:
 
 def screen_exam(source: Path, out: Path, settings: ScreenSettings) -> ExamSummary:
     """Screen one video or folder of frames into the folder `out`, or resume."""
-    frames = open_source(source, settings.join_subfolders)
+    frames = open_source(source, settings.one_exam)
     refuse_out_in_source(out, source)
     return Screener(settings, out).screen(frames, ExamFolder(out))
 

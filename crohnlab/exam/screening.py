@@ -35,10 +35,10 @@ JPEG_QUALITY = (cv2.IMWRITE_JPEG_QUALITY, 92)
 
 
 def prepare_exam(
-    source: Path, out: Path, whole_frame: bool = False, join_subfolders: bool = False
+    source: Path, out: Path, whole_frame: bool = False, one_exam: bool = False
 ) -> ExamFolder:
     """Mask a video or a folder of images into the folder `out` for reading, with no model."""
-    frames, exam = open_source(source, join_subfolders), ExamFolder(out)
+    frames, exam = open_source(source, one_exam), ExamFolder(out)
     with claim(exam, source):
         screen(frames, None, exam, whole_frame)
     return exam
@@ -142,16 +142,25 @@ def _with_fields(
         if (shape := frame.pixels.shape[:2]) not in fields:
             if len(fields) == FIELDS_REMEMBERED:
                 fields.clear()
-            if whole_frame:
-                fields[shape] = FieldOfView.whole(*shape)
-            elif field := find_field_of_view(source.samples(shape) or [frame.pixels]):
-                fields[shape] = field
-            else:
-                raise UserError(
-                    f"{source.path} shows no lit field of view at frame {frame.number:,}. If its "
-                    "frames carry no text, screen them unmasked with --whole-frame."
-                )
+            fields[shape] = FieldOfView.whole(*shape) if whole_frame else _field_of(source, frame)
         yield frame, fields[shape]
+
+
+def _field_of(source: Source, frame: Frame) -> FieldOfView:
+    """The field of view of the source's frames that have this one's size."""
+    samples = source.samples(frame.pixels.shape[:2]) or [frame.pixels]
+    if (field := find_field_of_view(samples)) is None:
+        raise UserError(
+            f"{source.path} shows no lit field of view at frame {frame.number:,}. If its frames "
+            "carry no text, screen them unmasked with --whole-frame."
+        )
+    if field.hides_mucosa(samples):
+        source.report(
+            "Bowel is in view outside the one field of view that was read, as when two cameras "
+            "stand side by side or the picture moves. Export each camera as a file of its own, or "
+            "screen the frames unmasked with --whole-frame."
+        )
+    return field
 
 
 def _process(frame: Frame, field: FieldOfView, model: ExportedModel | None) -> StoredFrame:

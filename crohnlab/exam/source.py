@@ -1,7 +1,7 @@
 """What a video and a folder of images have in common: frames, and an account of what was lost."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +44,11 @@ class Source(ABC):
         """A digest of the content."""
 
     @property
+    def checksums(self) -> Sequence[str]:
+        """The checksum of each image file. A video has none."""
+        return ()
+
+    @property
     @abstractmethod
     def expected(self) -> int:
         """About how many frames there are."""
@@ -56,7 +61,8 @@ class Source(ABC):
     def frames(self, start: int, kept: set[int]) -> Iterator[Frame]:
         """The frames from number `start`. Of those before it, the numbers in `kept` were read."""
 
-    def _report(self, problem: str, *places: tuple[int, int]) -> None:
+    def report(self, problem: str, *places: tuple[int, int]) -> None:
+        """Add a loss to the account, with the first and last frame of each place if known."""
         self.problems = list(dict.fromkeys([*self.problems, problem]))
         self.unread = sorted({*self.unread, *places})
 

@@ -11,10 +11,10 @@ from crohnlab.files.images import IMAGE_SUFFIXES
 CLOSED_FORMATS = (".gvf", ".gvi")
 
 
-def open_source(path: Path, join_subfolders: bool = False) -> Source:
+def open_source(path: Path, one_exam: bool = False) -> Source:
     """A video, a folder of images, or one image file of many pages.
 
-    Images in several subfolders are refused unless `join_subfolders` says that they are one exam.
+    Images in several subfolders, or in several series of names, are refused without `one_exam`.
     """
     if path.suffix.lower() in CLOSED_FORMATS:
         raise UserError(
@@ -24,5 +24,5 @@ def open_source(path: Path, join_subfolders: bool = False) -> Source:
     if not path.exists():
         raise UserError(f"{path} is missing. Give a video, or a folder of frames.")
     if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        return FrameFolder(path, join_subfolders)
+        return FrameFolder(path, one_exam)
     return Video(path)

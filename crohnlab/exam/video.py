@@ -80,7 +80,7 @@ class Video(Source):
             covers = av.stream.Disposition.attached_pic
             tracks = sum(covers not in track.disposition for track in container.streams.video)
         if tracks > 1:
-            self._report(
+            self.report(
                 f"The file has {tracks} video tracks, and only one was read. Export each camera "
                 "as a file of its own."
             )
@@ -130,7 +130,7 @@ class Video(Source):
             stream = container.streams.best("video")
             count, end_s, keyframes = self._scan(container, stream)
             if _ends_early(container, stream, count, end_s):
-                self._report(
+                self.report(
                     f"The file is cut short: its header promises over {count:,} frames.",
                     (count, max(count, stream.frames - 1)),
                 )
@@ -168,7 +168,7 @@ class Video(Source):
                     count += packet.stream.type == "video"
                     yield packet
         except av.FFmpegError:
-            self._report("The file breaks off in the middle of its data.", (count, count))
+            self.report("The file breaks off in the middle of its data.", (count, count))
 
     def _decode(self) -> Iterator[tuple[Any, float | None]]:
         """Each frame with its stamp in seconds. A bad frame does not cost the rest."""
@@ -191,7 +191,7 @@ class Video(Source):
                 for frame in frames:
                     yield frame, slots.popleft() if slots else frame.time
         if places := list(dict.fromkeys(damaged)):
-            self._report(
+            self.report(
                 f"The video is damaged or cut short near frame {listed(places)}. Frames may be "
                 "missing there, which shifts the numbers of later ones.",
                 *[(place, place) for place in places],
@@ -217,6 +217,9 @@ def _ends_early(container: Any, stream: Any, packets: int, end_s: float) -> bool
         declared = float(stream.frames * stream.time_base)
     elif stream.frames:
         declared = float((stream.duration or 0) * stream.time_base)
+    elif container.format.name.startswith("matroska"):  # it declares its length exactly
+        slack = max(0.1, 1.5 * end_s / max(1, packets))  # the last frame may have no duration
+        return end_s < (container.duration or 0) / av.time_base - slack
     else:  # where it is no more than an estimate, the end cannot fall a second short of it
         return end_s < (container.duration or 0) / av.time_base - 1
     return packets < stream.frames and end_s < declared - 0.5 * declared / stream.frames

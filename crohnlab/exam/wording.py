@@ -24,6 +24,14 @@ def clock(seconds: float | None) -> str:
     return f"{minutes}:{tenths / 10:04.1f}"
 
 
+def leak_note(exams: Sequence[str]) -> str:
+    """What must be said of any figures on exams that the model learned from."""
+    return (
+        f"LEAK: the model learned from {listed(exams)}, so its results there are too good. Leave "
+        "those exams out, or screen each with the fold that held it out (`export --fold`)."
+    )
+
+
 def basis(figures: CrossValidated) -> str:
     """Which frames the figures come from."""
     return (

@@ -8,6 +8,7 @@ import pytest
 
 from crohnlab import api
 from crohnlab.api.exams import evaluate_exams
+from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError
 from crohnlab.exam import screening
 from crohnlab.exam.cohort import exam_names
@@ -197,3 +198,28 @@ def test_the_readers_consensus_serves_as_the_reference(scored):
     review.answer(reader, 2, 4, ["S"])
     results = api.evaluate(exam.path, reference="consensus")
     assert (results["lesions"], results["found"], results["false_findings"]) == (1, 1, 1)
+
+
+def test_a_folders_frames_are_not_screened_as_an_exam_each(exported, study, tmp_path):
+    folder = study / "masks"
+    with pytest.raises(UserError, match=r"is a single frame.*give its folder"):
+        api.screen(folder / "*.png", exported, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_exams_that_the_model_learned_from_are_named(learned, exported, tmp_path):
+    splits = pd.read_csv(learned / "run/splits.csv", dtype=str)
+    is_held_out = splits["fold"] == str(HOLDOUT)
+    for name, rows in {"seen": splits[~is_held_out], "unseen": splits[is_held_out]}.items():
+        (folder := tmp_path / "frames" / name).mkdir(parents=True)
+        for number, image in enumerate(rows["image"][:3]):
+            shutil.copy(learned / "study" / image, folder / f"{number}.jpg")
+    patient = splits["patient"][~is_held_out].iloc[0]
+    shutil.copytree(folder, tmp_path / "frames" / patient, ignore=shutil.ignore_patterns("0.jpg"))
+    (tmp_path / "out").mkdir()
+    shutil.copy(exported, tmp_path / "out/model.onnx")  # spares the run a second export
+    rows = api.screen(tmp_path / "frames/*", learned / "run", tmp_path / "out")["exams"]
+    assert {row["exam"] for row in rows if row["trained_on"]} == {"seen", patient}
+    assert "learned from 3 files" in (tmp_path / "out/seen/report.html").read_text()
+    results = evaluate_exams(tmp_path / "out", pd.DataFrame([["seen", 0, 1, "E"]], columns=COLUMNS))
+    assert results["trained_on"] == ["seen", patient] and results["notes"][0].startswith("LEAK")

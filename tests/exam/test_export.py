@@ -13,11 +13,15 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
+from crohnlab import api
+from crohnlab.exam.export_evidence import export_frames
 from crohnlab.exam.exporting import _graph
+from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.model import ExportedModel
 from crohnlab.exam.tracing import Trace
-from crohnlab.files.images import load_image
+from crohnlab.files.images import load_image, write_image
 from crohnlab.models.classifier import load_classifier
+from crohnlab.runs.run import Run
 
 
 def test_the_export_carries_its_card_and_its_map_is_the_class_activation_map(learned, exported):
@@ -172,3 +176,15 @@ def test_a_network_that_is_not_timms_is_exported_with_one_pass_and_a_map(learned
     expected = network(torch.from_numpy(frame)).detach().softmax(dim=1)
     np.testing.assert_allclose(probabilities, expected, atol=1e-5)
     assert (embedding.shape, activation.shape) == ((1, 12), (1, 5, 15, 15))
+
+
+def test_the_usual_frames_are_masked_as_an_exams_are(learned, exported, tmp_path):
+    """Screening the very frames that the summary was made of must give its mean again."""
+    run, model = Run(learned / "run"), ExportedModel(exported)
+    (folder := tmp_path / "frames").mkdir()
+    for number, frame in enumerate(export_frames(run, run.deployed_folds(None), False).usual):
+        write_image(folder / f"{number}.png", frame)
+    api.screen(folder, exported, tmp_path / "exam")
+    mean = ExamFolder(tmp_path / "exam").scores().embeddings.mean(axis=0, dtype=float)
+    usual = model.usual_frames
+    assert np.linalg.norm((mean - usual.mean) @ usual.whitening) < 0.1 * usual.limit

@@ -128,3 +128,11 @@ def test_a_second_camera_in_the_file_is_reported(tmp_path):
             container.mux([*stream.encode(frame), *stream.encode()])
     record = prepare_exam(tmp_path / "two.mkv", tmp_path / "out", True).read_record()
     assert record.state == "incomplete" and "2 video tracks" in record.problems[0]
+
+
+def test_a_matroska_file_that_lacks_under_a_second_is_incomplete(tmp_path):
+    clip = write_clip(tmp_path / "clip.mkv", "libx264", {"bf": "0"})
+    assert prepare_exam(clip, tmp_path / "whole", True).read_record().state == "complete"
+    os.truncate(clip, int(0.95 * clip.stat().st_size))
+    record = prepare_exam(clip, tmp_path / "cut", True).read_record()
+    assert record.state == "incomplete" and COUNT - 25 < record.frames < COUNT
