@@ -1,7 +1,7 @@
 """Whose frames these are: the ids that a table declares, and what else in it could be one.
 
 An id that goes unnoticed lets one patient's frames fall on both sides of a split. Ids are therefore
-sought by their shape, which is values that repeat, and never by the names that they might have.
+sought by their shape, which is values that repeat, and not by a list of names.
 """
 
 import re
@@ -10,11 +10,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from crohnlab.data.patterns import PathPattern
+from crohnlab.data.patterns import PathPattern, combined
 from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import Sheet
 
 ID_COLUMNS = ("patient", "video", "group")  # from the widest kind to the narrowest
+ID_WORD = re.compile("patient|video", re.IGNORECASE)  # decides only where the shape cannot
 MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?", "-", ".")
 SPLIT_NAME = re.compile(
     r"(train(ing)?|val(id(ation)?)?|dev|test(ing)?|holdout)[ _-]?(set|data|images)?"
@@ -47,6 +48,13 @@ class IdRemedies:
     column: str  # such as "'data.columns.patient={}'"
     pattern: str  # such as "'data.pattern={}'"
     none: str  # such as "data.ids=none"
+    given_pattern: str | None = None  # the user's own, which an offered pattern must not undo
+
+    def offer(self, candidate: IdCandidate) -> str:
+        """The setting that declares this candidate."""
+        if candidate.column:
+            return self.column.replace("{}", candidate.column)
+        return self.pattern.replace("{}", combined(self.given_pattern, str(candidate.pattern)))
 
 
 def id_key(text: str) -> str:
@@ -111,12 +119,7 @@ def refuse_undeclared_ids(sheet: Sheet, used: Collection[str], remedies: IdRemed
         return
     lines = [
         f"  {candidate.place} has {candidate.count:,} values that repeat, such as "
-        f"{listed(candidate.examples)}: "
-        + (
-            remedies.column.replace("{}", candidate.column)
-            if candidate.column
-            else remedies.pattern.replace("{}", str(candidate.pattern))
-        )
+        f"{listed(candidate.examples)}: {remedies.offer(candidate)}"
         for candidate in candidates
     ]
     raise UserError(
@@ -147,6 +150,8 @@ def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[
         values = values[values != ""]
         count = values.nunique()
         if not 2 <= count < len(values) or _follows_from(values, explained):
+            continue
+        if "fold" in cells and (values == cells["fold"][values.index]).all():
             continue
         if declared and not _could_be_patients(values, id_keys(cells[declared])[values.index]):
             continue
@@ -202,7 +207,8 @@ def _columns(cells: pd.DataFrame, used: set[str], labels: pd.Series) -> Iterator
         is_sparse = 2 * is_filled.sum() < len(cells)
         if len(distinct) < 2 or (is_sparse and _describes_a_class(values[is_filled], labels)):
             continue
-        if (len(distinct) < LEAST_IDS or is_sparse) and not _are_codes(distinct):
+        is_named_so = ID_WORD.search(str(column)) and distinct.str.isdigit().all()
+        if (len(distinct) < LEAST_IDS or is_sparse) and not (is_named_so or _are_codes(distinct)):
             continue
         are_fractions = (
             distinct.str.fullmatch(r"-?0?[.,]\d+|-?\d+[.,]\d{3,}|.*\de-\d+").mean() > 0.5

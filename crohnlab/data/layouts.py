@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.columns import COLUMN_ALIASES, read_frame_table, with_note
+from crohnlab.data.columns import read_frame_table, with_note
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.cub import read_cub
 from crohnlab.data.sources.folders import read_folders, read_folders_as_format_1, subfolders
@@ -17,8 +17,6 @@ from crohnlab.data.wording import SETTINGS, Wording
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import collect_images
 from crohnlab.files.sheets import NoSuchColumn, Sheet
-
-__all__ = ["COLUMN_ALIASES"]  # TRANSITIONAL: gaze/study.py imports it from here
 
 RELEASE_TABLE = "crohnipi_description"
 SYNTHETIC_MARKER = "SYNTHETIC.json"

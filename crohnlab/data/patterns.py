@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import zip_longest
 
 import pandas as pd
 
@@ -78,6 +79,22 @@ class PathPattern:
             advice = "" if unmatched.all() else remedy
             raise sheet.error(unmatched, "image", f"{problem} {advice}".strip())
         return sheet.with_cells(sheet.cells.assign(**parts))
+
+
+def combined(given: str | None, addition: str) -> str:
+    """A pattern that reads what both do. Where both describe one name, `addition` is taken.
+
+    Example:
+        >>> combined("{fold}/{label}/*", "{patient}_{frame}.*")
+        '{fold}/{label}/{patient}_{frame}.*'
+    """
+    parts = (given or "*").replace("\\", "/").split("/")
+    added = addition.split("/")
+    if "**" in parts[-len(added) :]:  # the added folders lie among those that it passes over
+        gap = len(parts) - parts[::-1].index("**")
+        parts[gap:gap] = ["*" for _ in added[len(parts) - gap :]]
+    levels = zip_longest(parts[::-1], added[::-1], fillvalue="*")
+    return "/".join([old if new == "*" else new for old, new in levels][::-1])
 
 
 def _translate(pieces: list[str], position: int) -> str:

@@ -1,5 +1,6 @@
 """Where reading on would mean a guess that could change a result: stop, and offer the answer."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ def ask_about_ids(frame_set: "FrameSet", data: DataConfig) -> None:
     given = layout.sheet.cells.get(frame_set.version, frames["stratum"])
     sheet = frame_set.sheet.with_cells(frames.assign(label=given))
     used = set(frames) - set(frame_set.unused_columns)
-    refuse_undeclared_ids(sheet, used, layout.wording.id_remedies)
+    remedies = replace(layout.wording.id_remedies, given_pattern=data.pattern)
+    refuse_undeclared_ids(sheet, used, remedies)
 
 
 def ask_about_labels(frame_set: "FrameSet", data: DataConfig) -> None:

@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from crohnlab.config.loading import load_config
+from crohnlab.data.patterns import combined
 from crohnlab.errors import UserError
 from crohnlab.runs.frames import other_columns, with_columns
 from crohnlab.runs.run import Run
@@ -170,6 +171,7 @@ def test_fit_says_what_it_read(root, frames, cohort, caplog):
 
 UNDECLARED = {
     "two patients": lambda rows: {"Dossier": [f"P{row // 24}" for row in rows]},
+    "two numbered patients": lambda rows: {"Dossier patient": rows // 24 + 1},
     "few rows filled": lambda rows: {"Dossier": [f"P{r // 4}" if r < 16 else "" for r in rows]},
     "merged cells": lambda rows: {"Dossier": ["" if row % 4 else f"P{row}" for row in rows]},
     "four videos each": lambda rows: {"Dossier": rows // 4, "video": rows},
@@ -265,3 +267,31 @@ def test_numbered_folders_are_classes_only_if_few_or_on_the_users_word(audit, ro
     with pytest.raises(UserError, match="numbered like patients") as error:
         audit()
     assert len(audit(offered(error)).counts) == 9
+
+
+def test_split_folders_in_another_language_need_only_the_offered_settings(audit, root, frames):
+    sets, labels = ["apprentissage", "évaluation"], ["normal", "ulcer"]
+    frames(root / "a", [f"{sets[n % 2]}/{labels[n // 2 % 2]}/{n}.png" for n in range(24)])
+    with pytest.raises(UserError) as error:
+        audit(f"data.root={root / 'a'}")
+    assert audit(f"data.root={root / 'a'}", offered(error)).counts == {"normal": 12, "ulcer": 12}
+
+    names = [f"{sets[n % 2]}/{labels[n // 2 % 2]}/P{n // 8}_{n}.png" for n in range(48)]
+    frames(root / "b", names)
+    with pytest.raises(UserError, match="one patient") as second:
+        audit(f"data.root={root / 'b'}", offered(error))
+    result = audit(f"data.root={root / 'b'}", offered(second), "data.split=official")
+    assert (result.counts, len(result["shared_patients"])) == ({"normal": 24, "ulcer": 24}, 6)
+
+
+@pytest.mark.parametrize(
+    ("given", "addition", "both"),
+    [
+        (None, "{patient}/*", "{patient}/*"),
+        ("{label}/*/*", "{patient}/*", "{label}/{patient}/*"),
+        ("{label}/**/*", "{patient}/*", "{label}/**/{patient}/*"),
+        ("{label}_*", "{patient}/*/*", "{patient}/*/{label}_*"),
+    ],
+)
+def test_an_offered_pattern_keeps_the_given_one(given, addition, both):
+    assert combined(given, addition) == both

@@ -10,7 +10,7 @@ import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import is_normal
-from crohnlab.data.identity import MOST_CATEGORIES, SPLIT_NAME
+from crohnlab.data.identity import ID_WORD, MOST_CATEGORIES, SPLIT_NAME
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks, pair_masks
 from crohnlab.data.wording import Wording
@@ -210,10 +210,10 @@ def _ask_about_numbered_folders(
     shapes = {re.sub(r"\d+", "0", name.casefold()) for name in names}
     if len(shapes) > 1 or data.classes:
         return
-    if len(names) > MOST_CATEGORIES or re.search("patient|video", shapes.pop()):
+    if len(names) > MOST_CATEGORIES or ID_WORD.search(shapes.pop()):
         raise UserError(
             f"The folders in {root} are numbered like patients ({listed(sorted(names), 3)}), and "
-            f"would become the classes. If they are, add {wording.pattern.format('{label}/**/*')}. "
+            f"would become the classes. If they are classes, add {wording.pattern.format('{label}/**/*')}. "
             f"If they are patients, give their labels with {wording.manifest.format('FILE')}, or "
             f"say where the paths hold them, as in {wording.pattern.format('{patient}/{label}_*')}."
         )
