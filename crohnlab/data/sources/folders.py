@@ -212,8 +212,8 @@ def _ask_about_numbered_folders(
         return
     if len(names) > MOST_CATEGORIES or ID_WORD.search(shapes.pop()):
         raise UserError(
-            f"The folders in {root} are numbered like patients ({listed(sorted(names), 3)}), and "
-            f"would become the classes. If they are classes, add {wording.pattern.format('{label}/**/*')}. "
+            f"The folders in {root} are numbered like patients: {listed(sorted(names), 3)}. "
+            f"If they are the classes, add {wording.pattern.format('{label}/**/*')}. "
             f"If they are patients, give their labels with {wording.manifest.format('FILE')}, or "
             f"say where the paths hold them, as in {wording.pattern.format('{patient}/{label}_*')}."
         )
