@@ -26,7 +26,7 @@ from crohnlab.reporting.document import (
     percent,
 )
 from crohnlab.reporting.html import write_html
-from crohnlab.reporting.plots import lines
+from crohnlab.reporting.plots import drawing
 
 OUTPUTS = ("per_lesion.csv", "curve.csv", "report.html")
 TERMS = (
@@ -100,11 +100,26 @@ def _details(results: LesionResults) -> list[Block]:
     ]
     costs = ["Lesions found, %", "False findings an exam", "Frames an exam", "Frames, %"]
     tables = [
-        Table("Lesions and patients", ["Measure", "Result"], overall, TERMS),
+        Table(
+            "Lesions and patients",
+            ["Measure", "Result"],
+            overall,
+            " ".join([*results.rules, TERMS]),
+        ),
         Table("By class", ["Class", "Lesions", "Found", "Found, %"], by_class),
         Table("By the findings read in each exam", ["Findings", *costs], by_budget),
     ]
     return [Notes(results.notes), *(table for table in tables if table.rows)]
+
+
+def _missed(results: LesionResults) -> list[Block]:
+    rows: Rows = [
+        [outcome.exam, outcome.label, f"{outcome.first_frame} to {outcome.last_frame}"]
+        for outcome in results.outcomes
+        if outcome.rank is None
+    ]
+    title = "Lesions that no finding reaches"
+    return [Table(title, ["Exam", "Class", "Frames"], rows) if rows else "No lesion was missed."]
 
 
 def _write(results: LesionResults, per_lesion: Path, curve: Path, report: Path) -> None:
@@ -122,13 +137,20 @@ def _write(results: LesionResults, per_lesion: Path, curve: Path, report: Path) 
         _figure(results.curve, "Findings read in an exam", lambda point: point.findings_per_exam),
         _figure(results.curve, "Frames read in an exam", lambda point: point.frames_per_exam),
     ]
-    sections = [Section("Results", _details(results)), Section("Curves", figures)]
+    sections = [
+        Section("Results", _details(results)),
+        Section("Missed lesions", _missed(results)),
+        Section("Curves", figures),
+    ]
     write_html(report, "Per-lesion results", sections, _headline(results), [*results.by_class])
 
 
 def _figure(
     curve: Sequence[ReadingPoint], label: str, cost: Callable[[ReadingPoint], float]
 ) -> Figure:
-    points = ([*map(cost, curve)], [100 * point.sensitivity.value for point in curve])
-    title = f"Lesions found against {label.lower()}"
-    return lines(title, {"": points}, (label, "Lesions found, %"), marker="o")
+    costs, shares = [*map(cost, curve)], [100 * point.sensitivity.value for point in curve]
+    with drawing(figure := Figure(f"Lesions found against {label.lower()}", b"")) as axes:
+        axes.plot(costs, shares, marker="o", markersize=3.5, clip_on=False)
+        axes.set(xlabel=label, ylabel="Lesions found, %")
+        axes.set(xlim=(0, 1.05 * max([1, *costs])), ylim=(0, 100))
+    return figure

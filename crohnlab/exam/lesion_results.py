@@ -92,6 +92,7 @@ class LesionResults:
         curve: Sensitivity against false findings, as findings are read down to a lower score.
         by_findings_read: The same, as more findings are read in each exam.
         trained_on: The exams that the model is known to have learned from.
+        rules: The decision rules that the exams were screened with, each as a sentence.
     """
 
     exams: int
@@ -111,6 +112,7 @@ class LesionResults:
     by_findings_read: list[ReadingPoint]
     outcomes: list[LesionOutcome]
     trained_on: list[str]
+    rules: list[str]
     complete: bool
     synthetic: bool
     notes: list[str]
@@ -124,12 +126,14 @@ class _Tally:
         self.patients = np.array([reference.patients[name] for name in self.names])
         self.codes, self.frames = group_codes(self.patients), 0
         self.outcomes: list[LesionOutcome] = []
+        self.rules: dict[str, None] = {}
         findings = []
         for name, folder in zip(self.names, exams, strict=True):
             exam = ScreenedExam(folder)  # one at a time, so that memory stays flat
             marked = [lesion for lesion in reference.lesions if lesion.exam == name]
             outcomes, true_ranks = _match(exam, marked)
             self.outcomes += outcomes
+            self.rules[str(exam.rule)] = None
             self.frames += len(exam.numbers)
             findings += [
                 (
@@ -208,6 +212,7 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
         by_findings_read=[*(tally.point(None, budget) for budget in budgets), everything],
         outcomes=tally.outcomes,
         trained_on=[name for name, record in records.items() if record.leaks],
+        rules=list(tally.rules),
         complete=not any(record.problems for record in records.values()),
         synthetic=any(record.synthetic for record in records.values()),
         notes=[*_exam_notes(records), *_reference_notes(reference, len(ill), len(well))],

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, LESION, NORMAL, Classes
-from crohnlab.data.identity import declared_id, find_id_candidates, id_keys, same_ids
+from crohnlab.data.identity import declared_id, id_keys, same_ids
 from crohnlab.errors import UserError, listed
+from crohnlab.exam import reference_doubts
 from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import ExamRecord
@@ -91,11 +92,13 @@ def read_reference(
     sheet = read_sheet(source, REQUIRED, OPTIONAL, {"label": ["class"]})  # as in findings.csv
     sheet.require_filled("exam")
     notes = list(sheet.notes)
-    if unread := [column for column in sheet.cells if column not in (*REQUIRED, *OPTIONAL)]:
+    if unread := _unread(sheet):
         notes.append(f"These columns of the reference were not read: {listed(unread)}.")
     sheet = _rows_of(sheet, records, unscreened, notes)
     patients = _patients(sheet, records, notes)
-    return Reference(_lesions(sheet, {exam.name: exam for exam in exams}, notes), patients, notes)
+    by_name = {exam.name: exam for exam in exams}
+    labels = _labels(sheet, by_name, notes)
+    return Reference(_lesions(sheet, by_name, labels), patients, notes)
 
 
 def _rows_of(
@@ -127,7 +130,7 @@ def _rows_of(
 def _patients(sheet: Sheet, records: Mapping[str, ExamRecord], notes: list[str]) -> dict[str, str]:
     patients = {name: f"exam {name}" for name in records}
     if not declared_id(sheet.with_cells(sheet.cells.filter(["patient"]))):
-        _refuse_undeclared_patients(sheet)
+        reference_doubts.refuse_undeclared_patients(sheet, _unread(sheet))
         notes.append("The reference has no patient column, so each exam counts as one patient.")
         return patients
     ids = same_ids(sheet.cells["patient"])
@@ -138,22 +141,14 @@ def _patients(sheet: Sheet, records: Mapping[str, ExamRecord], notes: list[str])
     return patients | dict(zip(sheet.cells["exam"], ids, strict=True))
 
 
-def _refuse_undeclared_patients(sheet: Sheet) -> None:
-    """Exams of one patient that were taken for two would narrow the intervals."""
-    if sheet.cells.empty:
-        return
-    cells = sheet.cells.drop(columns=[*REQUIRED[1:], *OPTIONAL, "video"], errors="ignore")
-    cells = cells.rename(columns={"exam": "video"}).assign(image=cells.index.astype(str))
-    if columns := [candidate.column for candidate in find_id_candidates(cells) if candidate.column]:
-        raise UserError(
-            f"{sheet.source} has no patient column, but '{columns[0]}' could name patients. If it "
-            "does, rename it patient. If not, remove it or add a patient column."
-        )
+def _unread(sheet: Sheet) -> list[str]:
+    return [column for column in sheet.cells if column not in (*REQUIRED, *OPTIONAL)]
 
 
-def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], notes: list[str]) -> list[Lesion]:
+def _lesion_rows(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -> pd.DataFrame:
+    """The rows that are not normal, with their `label` and the frame numbers `first` and `last`."""
     first, last = (sheet.numbers(column, allow_missing=True) for column in REQUIRED[1:])
-    labels, is_blank = _labels(sheet, exams, notes), np.isnan(first) & np.isnan(last)
+    is_blank = np.isnan(first) & np.isnan(last)
     if (unplaced := is_blank & ~labels.isin([NORMAL, ""]).to_numpy()).any():
         raise sheet.error(unplaced, "label", "has no frames. Give its first_frame and last_frame.")
     is_lesion = ~is_blank & (labels != NORMAL).to_numpy()
@@ -163,13 +158,18 @@ def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], notes: list[str]) ->
     if (reversed_ends := is_lesion & (first > last)).any():
         raise sheet.error(reversed_ends, "last_frame", "is before first_frame. Swap them.")
     _refuse_frames_past_the_end(sheet, exams, np.where(is_lesion, last, 0))
-    rows = sheet.cells.assign(label=labels.replace("", LESION), first=first, last=last)[is_lesion]
-    ids = id_keys(rows.get("lesion", pd.Series("", rows.index)))
-    rows = rows.assign(lesion=ids.mask(ids == "", "row " + rows.index.astype(str)))
+    return sheet.cells.assign(label=labels.replace("", LESION), first=first, last=last)[is_lesion]
+
+
+def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -> list[Lesion]:
+    rows = _lesion_rows(sheet, exams, labels)
     if (repeated := rows.duplicated(["exam", "first", "last", "label"])).any():
         raise sheet.with_cells(rows).error(
             repeated, "exam", "has this lesion twice. Remove one row."
         )
+    reference_doubts.refuse_undeclared_lesions(sheet.with_cells(rows), _unread(sheet))
+    ids = id_keys(rows.get("lesion", pd.Series("", rows.index)))
+    rows = rows.assign(lesion=ids.mask(ids == "", "row " + rows.index.astype(str)))
     if (mixed := rows.groupby(["exam", "lesion"])["label"].transform("nunique") > 1).any():
         raise sheet.with_cells(rows).error(mixed, "lesion", "has several labels. Give it one.")
     return [
@@ -186,6 +186,7 @@ def _labels(sheet: Sheet, exams: Mapping[str, ExamFolder], notes: list[str]) -> 
     """Each row's class as the model spells it, and `NORMAL` for any name of the normal class."""
     cards = [card for exam in exams.values() if (card := exam.read_record().card)]
     names = tuple(dict.fromkeys(name for card in cards for name in card.classes))
+    reference_doubts.refuse_undeclared_labels(sheet, _unread(sheet), Classes(names))
     negatives = {card.negative for card in cards}
     typed = sheet.cells.get("label", pd.Series("", sheet.cells.index))
     known = {

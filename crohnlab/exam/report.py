@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from PIL import Image
+from PIL import Image, ImageOps
 
 from crohnlab.exam.operating import OperatingPoint
 from crohnlab.exam.pictures import decode, map_legend
@@ -23,6 +23,7 @@ from crohnlab.reporting.plots import drawing
 IN_GALLERY, IN_TERMINAL, TIMELINE_BINS = 48, 10, 1100
 GALLERY_SIDE = 256
 NARROWEST_GAP = 0.004  # of the timeline, so that a single lost frame shows
+LABEL_WIDTH = 0.03  # of the timeline
 SCORE_MEANING = (
     "The lesion score is the model's probability of any lesion in the frame. The percentage after "
     "a class is its probability of that class alone."
@@ -187,8 +188,8 @@ def _timeline(exam: ScreenedExam) -> Figure:
         axes.stairs(highest, [*numbers[starts], numbers[-1] + 1], fill=True, color="#1f5fa8")
         if exam.rule.kind == "threshold":
             axes.axhline(exam.rule.threshold, color="0.5", linewidth=0.8, linestyle="--")
-        for finding in exam.findings[:IN_TERMINAL]:
-            axes.text(finding.frame, 1.02, str(finding.rank), ha="center", color="#a8431f")
+        for frame, ranks in _rank_labels(exam.findings[:IN_TERMINAL], int(numbers[-1])):
+            axes.text(frame, 1.02, ranks, ha="center", color="#a8431f")
         if unread:
             least = NARROWEST_GAP * numbers[-1]
             spans = [(first, max(last + 1 - first, least)) for first, last in unread]
@@ -197,6 +198,20 @@ def _timeline(exam: ScreenedExam) -> Figure:
         axes.set(xlabel="Frame", ylabel="Lesion score", ylim=(0, 1.12), xmargin=0)
         _add_times(axes, exam.scores.frames.dropna(subset="time_s"))
     return figure
+
+
+def _rank_labels(findings: Sequence[Finding], last_frame: int) -> list[tuple[float, str]]:
+    """Where to write the ranks. Findings too close to be told apart share a label, as in "6, 7"."""
+    ordered = sorted(findings, key=lambda finding: finding.frame)
+    frames, ranks = (
+        np.array([(finding.frame, finding.rank) for finding in ordered]).reshape(-1, 2).T
+    )
+    breaks = np.flatnonzero(np.diff(frames) > LABEL_WIDTH * last_frame) + 1
+    return [
+        (float(near.mean()), ", ".join(map(str, their_ranks)))
+        for near, their_ranks in zip(np.split(frames, breaks), np.split(ranks, breaks), strict=True)
+        if len(near)
+    ]
 
 
 def _add_times(axes: Axes, timed: pd.DataFrame) -> None:
@@ -230,7 +245,7 @@ def _gallery(exam: ScreenedExam) -> list[Block]:
 def _tile(exam: ScreenedExam, finding: Finding) -> Figure:
     frame, overlay = decode(exam.folder.picture(finding.frame)[0]), exam.overlay(finding.frame)
     sheet = Image.fromarray(frame if overlay is None else np.hstack([frame, overlay]))
-    sheet.thumbnail((2 * GALLERY_SIDE, GALLERY_SIDE))
+    sheet = ImageOps.contain(sheet, (2 * GALLERY_SIDE, GALLERY_SIDE))
     when = "" if finding.time_s is None else f" at {clock(finding.time_s)}"
     title = (
         f"{finding.rank}. {finding.label} ({finding.probability:.0%}), frame {finding.frame}{when}"

@@ -66,13 +66,14 @@ class Explained:
     def blocks(self) -> list[Block]:
         """The sentences that the verb prints."""
         record = self.record
-        summary = f"{len(record.stems):,} images, {len(record.folds)} folds: "
+        images = "1 image" if len(record.stems) == 1 else f"{len(record.stems):,} images"
+        networks = "1 network" if len(record.folds) == 1 else f"{len(record.folds)} folds"
         notes = [
             f"{maps:,} {method} maps are blank; maps.csv flags them."
             for method, maps in self.blank.items()
             if maps
         ]
-        return [f"{summary}{', '.join(record.methods)}.", Notes(notes)]
+        return [f"{images}, {networks}: {', '.join(record.methods)}.", Notes(notes)]
 
 
 def model_named(model: str) -> Run | str:

@@ -126,6 +126,7 @@ def test_exams_with_no_lesion_and_no_finding_can_be_scored(scored, tmp_path):
         ([("exam", 1, None, "E")], "is not a frame number"),
         ([("exam", None, None, "E")], "has no frames"),
         ([("exam", 1, 2, "E"), ("exam", 1, 2, "erythema")], "has this lesion twice"),
+        ([("exam", 3, 9, "E"), ("exam", 1, 4, "E")], "first_frame '3' lies within another row"),
     ],
 )
 def test_a_reference_that_cannot_be_right_is_refused(scored, rows, message):
@@ -138,6 +139,27 @@ def test_patients_under_another_column_name_are_not_ignored(scored):
     exams = [scored(row[0], 5, {}).path for row in rows]
     with pytest.raises(UserError, match="'case_id' could name patients"):
         evaluate_exams(exams, pd.DataFrame(rows, columns=[*COLUMNS, "case_id"]))
+
+
+@pytest.mark.parametrize(
+    ("column", "cells", "role"),
+    [("Diagnosis", ["normal", "AU", "AU"], "label"), ("Lesion no", [1, 2, 1], "lesion")],
+)
+def test_classes_and_sightings_under_another_name_are_not_ignored(scored, column, cells, role):
+    exam = scored("exam", 20, {}).path
+    rows = {"exam": "exam", "first_frame": [1, 5, 9], "last_frame": [2, 6, 10], "site": "Nantes"}
+    reference = pd.DataFrame(rows | {column: cells})
+    with pytest.raises(UserError, match=f"'{column}' could.*rename it {role}"):
+        evaluate_exams(exam, reference)
+    assert evaluate_exams(exam, reference.rename(columns={column: role}))["lesions"] == 2
+
+
+def test_the_report_lists_the_missed_lesions_and_the_threshold(scored, tmp_path):
+    exam = scored("exam", 20, {3: ("E", 0.9)}, threshold=0.25)
+    reference = pd.DataFrame([("exam", 2, 4, "E"), ("exam", 11, 13, "S")], columns=COLUMNS)
+    evaluate_exams(exam.path, reference, tmp_path / "results")
+    page = (tmp_path / "results/report.html").read_text()
+    assert "11 to 13" in page and "2 to 4" not in page and "at least 0.25" in page
 
 
 def test_a_lesion_in_the_unread_part_of_an_exam_is_a_miss(scored):
