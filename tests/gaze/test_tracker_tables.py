@@ -271,3 +271,35 @@ def test_a_data_frame_is_a_table_too(imported):
     gaze = pd.DataFrame({"subject": "s", "image": "a.png", "x": [10, 20], "y": [10, 20]})
     api.gaze_import(gaze, "study", stimuli="stimuli", pixels_per_degree=20, **AS_SHOWN)
     assert imported.points("observer") == {"s": FIRST["a.png"]}
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "field", "kept"),
+    [
+        ("Side", "LR", "eye", 3),
+        ("ID", "12", "observer", 6),
+        ("Type", ["Fix", "Sac"], "movement", 3),
+    ],
+)
+def test_a_column_whose_values_take_turns_is_asked_about(imported, column, values, field, kept):
+    rows = (f"a,{10 + 15 * n},{90 - 15 * n},{200 + n},{values[n % 2]}" for n in range(6))
+    file = table(f"image,x,y,duration_ms,{column}", *rows)
+    with pytest.raises(UserError, match=f"--column '{field}={column}'"):
+        imported(file, **AS_SHOWN)
+    assert len(imported(file, **AS_SHOWN, columns={field: column})["a.png"]) == kept
+
+
+def test_samples_of_two_eyes_in_turn_are_asked_about(imported):
+    rows = (f"a,{20 + 50 * (n % 2)},20,{10 * (n // 2)},{'LR'[n % 2]}" for n in range(40))
+    file = table("image,x,y,time_ms,Side", *rows)
+    with pytest.raises(UserError, match="--column 'eye=Side'"):
+        imported(file, **AS_SHOWN)
+    assert imported(file, **AS_SHOWN, columns={"eye": "Side"}) == {"a.png": [(20, 20)]}
+
+
+def test_untimed_samples_that_each_carry_their_fixations_duration_are_asked_about(imported):
+    rows = [
+        f"a,{x + n % 2},20,{duration}" for x, duration in ((10, 200), (80, 150)) for n in range(8)
+    ]
+    with pytest.raises(UserError, match="look like raw samples"):
+        imported(table("image,x,y,duration_ms", *rows), **AS_SHOWN)

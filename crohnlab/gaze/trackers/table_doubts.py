@@ -54,18 +54,18 @@ def check(
 
 def check_untimed(source: Path, fixations: pd.DataFrame) -> None:
     """Refuse rows with no times that are too many, or too close together, to be fixations."""
-    if fixations["duration"].notna().any():
+    if fixations["time"].notna().any():
         return
     places = fixations.groupby("showing")[["x", "y"]]
     typical, steps = places.size().median(), places.diff().abs().max(axis=1)
     extent = (places.transform("max") - places.transform("min")).max(axis=1)
     creeps = typical >= FEW_SAMPLES and (steps / extent).median() < SAMPLE_STEP
-    if typical > MANY_FIXATIONS or creeps:
+    are_many = typical > MANY_FIXATIONS and fixations["duration"].isna().all()
+    if are_many or creeps:
         raise UserError(
-            f"{source} has no times and no durations, and its rows ({typical:,.0f} in a typical "
-            "trial) look like raw samples. If they are, name their times with --column "
-            "time_ms=NAME, or export them again with times. If each row is a fixation, add "
-            "--rows-are-fixations."
+            f"{source} has no times, and its rows ({typical:,.0f} in a typical trial) look like "
+            "raw samples. If they are, add --column time_ms=NAME or fixation_index=NAME, or export "
+            "them again with times. If each row is a fixation, add --rows-are-fixations."
         )
 
 
@@ -106,18 +106,20 @@ def _meanings_by_name(
         yield "that the rows are raw samples, and not fixations", ("time_ms", "time_s")
     for side in ("width", "height"):
         is_other_size = re.search("pupil|aoi|screen|monitor|resolution|orig", name)
-        if side in name and not is_other_size and rows[f"shown_{side}"].isna().all():
+        is_named = side in name or re.search(rf"[\W_]{side[0]}$", name)
+        if is_named and not is_other_size and rows[f"shown_{side}"].isna().all():
             yield "how large the image was shown", (f"shown_{side}",)
     if "valid" in name and len(values) > 1:
         yield "where tracking was lost", ("valid",)
-    if "fixation" in values and len(values - {""}) > 1 and (has_durations or not has_times):
+    says_fixation = values & {"fixation", "fixations", "fix"}
+    if says_fixation and len(values - {""}) > 1 and (has_durations or not has_times):
         yield "which rows are fixations", ("movement",)
 
 
 def _meanings_by_pattern(
     cells: pd.Series, rows: pd.DataFrame, fixations: pd.DataFrame | None
 ) -> Iterator[Meaning]:
-    """Whatever its name, a column that parts an image's rows into blocks may be an id."""
+    """Whatever its name, a column that parts an image's rows into a few sets may be an id."""
     rows = rows.assign(value=cells)[rows["image"] != NO_IMAGE]
     if fixations is not None:
         rows = rows[rows.index.isin(fixations.index)]
@@ -125,15 +127,30 @@ def _meanings_by_pattern(
         return
     blocks = len(rows.drop_duplicates(["showing", "value"]))
     if blocks > rows["showing"].nunique():
-        pairs = rows[["showing", "value"]]
-        stretches = (pairs != pairs.shift()).any(axis=1).sum()
-        if fixations is not None and stretches == blocks and len(rows) >= 2 * blocks:
-            yield "who was looking, or which showing it was", ("observer", "trial")
+        if len(rows) >= 2 * blocks:
+            yield from _meanings_within_a_showing(rows, blocks, are_samples=fixations is None)
     elif (rows["observer"] == "").all():
         differs_within_an_image = rows.groupby("image")["value"].nunique().max() > 1
         images_seen = rows.groupby("value")["image"].nunique().max()
         if differs_within_an_image and images_seen >= min(2, rows["image"].nunique()):
             yield "who was looking, or which showing it was", ("observer", "trial")
+
+
+def _meanings_within_a_showing(
+    rows: pd.DataFrame, blocks: int, are_samples: bool
+) -> Iterator[Meaning]:
+    """For a column whose `value` repeats in each showing. `blocks` counts the different pairs."""
+    pairs = rows[["showing", "value"]]
+    takes_turns = (pairs != pairs.shift()).any(axis=1).sum() > blocks
+    if are_samples:
+        ties = rows.duplicated(["showing", "time"]).mean()
+        if ties > MOST_OVERLAPS > rows.duplicated(["showing", "time", "value"]).mean():
+            yield "which eye or observer a row is of", ("eye", "observer")
+    elif takes_turns:
+        yield "which eye, observer or kind of movement a row is of", ("eye", "observer", "movement")
+    else:
+        meaning = "who was looking, or which showing or fixation it was"
+        yield meaning, ("observer", "trial", "fixation_index")
 
 
 def _check_sample_rate(source: Path, rows: pd.DataFrame) -> None:
