@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,7 +63,7 @@ class Primary:
     contrast: str
     test: Contrast
 
-    def as_stored(self) -> dict[str, Any]:
+    def as_stored(self) -> dict[str, object]:
         about = {"source": self.source, "metric": self.metric, "contrast": self.contrast}
         return about | self.test.as_stored()
 

@@ -1,7 +1,6 @@
 """What the networks answered for a study's images, and how they rank among its observers."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,7 +41,7 @@ class OutcomeScore:
     images: int
     mean: MeanScore
 
-    def as_stored(self) -> dict[str, Any]:
+    def as_stored(self) -> dict[str, object]:
         keys = {"source": self.source, "outcome": self.outcome, "images": self.images}
         return keys | asdict(self.mean)
 

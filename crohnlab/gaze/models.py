@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import asdict, dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -38,7 +37,7 @@ class Contrast(Test):
     singular: bool = False
     p_holm: float | None = None
 
-    def as_stored(self) -> dict[str, Any]:
+    def as_stored(self) -> dict[str, object]:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 

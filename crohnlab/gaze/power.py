@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -69,7 +68,7 @@ class PowerTable:
         enough = (size for size in self.sizes if size.power.value >= WANTED_POWER)
         return min(enough, key=lambda size: (size.observers, size.images), default=None)
 
-    def as_stored(self) -> dict[str, Any]:
+    def as_stored(self) -> dict[str, object]:
         return {
             "source": self.pilot.source,
             "effect": self.effect,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -28,7 +27,7 @@ class ScoreSummary:
     means: pd.DataFrame
     account: Account
 
-    def as_stored(self) -> dict[str, Any]:
+    def as_stored(self) -> dict[str, object]:
         means = self.means.to_dict("records")
         return {"synthetic": self.synthetic, "means": means, **to_plain(self.account)}
 
