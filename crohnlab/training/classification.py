@@ -8,7 +8,6 @@ from typing import Any, Self
 import lightning as L
 import torch
 import torch.nn.functional as F
-from timm.utils import ModelEmaV3
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torchmetrics import MetricCollection
@@ -104,10 +103,12 @@ class ClassificationTask(L.LightningModule):
         )
         self.network: Any = network
         self.classes, self.loss, self.rule = classes, loss, DecisionRule(rule, threshold)
-        self._frozen_norms = freeze_stages(network, freeze)
+        self._frozen_norms = [norm.eval() for norm in freeze_stages(network, freeze)]
         self._layer_numbers = stage_numbers(network, coarse=False) if layer_decay else {}
         self.average = None
         if average:
+            from timm.utils import ModelEmaV3  # which imports all of wandb
+
             self.average = ModelEmaV3(network, average, use_warmup=True).requires_grad_(False)
         weights = None if class_weights is None else torch.tensor(self.hparams["class_weights"])
         self.register_buffer("class_weights", weights, persistent=False)
@@ -203,7 +204,6 @@ class ClassificationTask(L.LightningModule):
         return (getattr(self, "_compiled_pass", None) or self.training_pass)(*inputs)
 
     def on_train_start(self) -> None:
-        self.train()  # Lightning keeps whatever mode the network came in
         if self.device.type == "cpu" and self.hparams["tune_attention"]:
             for layer in self.network.modules():
                 if hasattr(layer, "fused_attn"):
