@@ -54,6 +54,9 @@ lock: install ## Pin the Docker image's dependencies to the versions in .venv
 		--generate-hashes --no-header --no-annotate \
 		--python-version 3.11.13 --python-platform x86_64-manylinux_2_36 -o docker/requirements.lock
 
+reference: ## Make docs/reference.md from the docstrings
+	$(PYTHON) docs/make_reference.py
+
 test: install ## Run the tests
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
@@ -83,4 +86,5 @@ bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI r
 	$(BIN)/python benchmarks/screening.py "$(DATA)"
 	$(BIN)/python benchmarks/reading.py
 	$(BIN)/python benchmarks/coverage.py
+	$(BIN)/python benchmarks/reader_study.py
 	$(BIN)/python benchmarks/verbs.py

@@ -1,4 +1,4 @@
-# The most accurate recipe that was tried, chosen on grouped validation: see docs/results.md.
+# The recipe that did best on grouped validation: see docs/results.md.
 extends: quick
 data:
   size: 224

@@ -20,7 +20,7 @@ PAGES = {path: path.read_text() for path in [ROOT / "README.md", *(ROOT / "docs"
 
 
 def test_every_setting_is_documented():
-    text = " ".join(PAGES.values())
+    text = " ".join(text for path, text in PAGES.items() if path.name != "reference.md")
     assert [
         key
         for key in flatten(Config())
@@ -133,5 +133,6 @@ def test_the_headline_figures_are_those_of_the_committed_runs():
     for folder in (ROOT / "results").iterdir():
         assert load_recipe(str(folder / "config.yaml")).config.data.root is None
         accuracy = json.loads((folder / "metrics.json").read_text())["binary"]["accuracy"]
-        value, low, high = (f"{100 * accuracy[key]:.1f}" for key in ("value", "low", "high"))
-        assert re.search(rf"{value}%?\s\({low} to {high}\)", PAGES[ROOT / "docs/results.md"])
+        value, low, high = (accuracy[key] and f"{100 * accuracy[key]:.1f}" for key in accuracy)
+        shown = rf"{value}%?\s\({low} to {high}\)" if low else rf"{value}(?!%?\s\(\d)"
+        assert re.search(shown, PAGES[ROOT / "docs/results.md"]), folder.name

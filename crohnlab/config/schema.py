@@ -128,6 +128,8 @@ class WandbConfig:
 
 @dataclass
 class Config:
+    """Every setting of one run, in the sections that docs/training.md explains."""
+
     out: str = "runs/experiment"
     seed: int = 0
     data: DataConfig = field(default_factory=DataConfig)

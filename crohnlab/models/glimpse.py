@@ -178,10 +178,11 @@ def build_agent(spec: ModelSpec, pretrained: bool) -> GlimpseAgent:
     """An agent that looks through the first stages of the timm network `spec.name`."""
     settings = GlimpseConfig(**spec.settings)
     options = {"features_only": True, "out_indices": [settings.stage]} | spec.init_args
-    features = create_timm(spec.name, pretrained, settings.size, **options)
+    check = "glimpse.stage and glimpse.size"
+    features = create_timm(spec.name, pretrained, settings.size, check, **options)
     try:
         return start_head(GlimpseAgent(features, len(spec.classes), settings))
     except (RuntimeError, AssertionError, IndexError) as error:
         raise UserError(
-            f"Cannot build {spec.name} with its glimpse.stage and glimpse.size: {error}"
+            f"Cannot build {spec.name} with its {check}: {error}"
         ) from error

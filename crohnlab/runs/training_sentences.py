@@ -71,12 +71,13 @@ def _optimisation(config: Config) -> str:
     epochs = (
         f"at most {trainer.max_epochs}" if may_stop or trainer.callbacks else trainer.max_epochs
     )
+    unit = "epoch" if trainer.max_epochs == 1 else "epochs"
     stages = f" in each of {config.stages} stages" if config.stages > 1 else ""
     return (
         f"It was trained with {OPTIMISERS[optim.name]} (learning rate {optim.lr:g}, "
         f"{optim.schedule} schedule, weight decay {optim.weight_decay:g}, label smoothing "
         f"{optim.label_smoothing:g}, batches of up to {config.data.batch_size}, "
-        f"seed {config.seed}) for {epochs} epochs{stages}."
+        f"seed {config.seed}) for {epochs} {unit}{stages}."
     )
 
 

@@ -7,6 +7,7 @@ import sys
 import traceback
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing.process import BaseProcess
@@ -74,7 +75,13 @@ def run_jobs(sweep: Sweep, jobs: Sequence[Job]) -> None:
 
     def check(configs: Sequence[Config]) -> None:  # there too, so that torch is imported once
         with ProcessPoolExecutor(1, context) as pool:
-            pool.submit(check_configs, configs).result()
+            try:
+                pool.submit(check_configs, configs).result()
+            except BrokenProcessPool as error:
+                raise UserError(
+                    "The process that checks the sweep's networks died. In a script, call it under "
+                    '`if __name__ == "__main__":`. Otherwise, allow more memory.'
+                ) from error
 
     for job in prepare(sweep, jobs, check):
         if job_state(job) == "done":

@@ -38,6 +38,8 @@ from crohnlab.training.trainer import build_trainer, honest_exits
 
 log = logging.getLogger(__name__)
 
+PRECISIONS = {"32-true": "float32", "bf16-mixed": "bfloat16", "16-mixed": "float16"}
+
 
 class FoldTraining:
     """One fold's network, data and task, and the steps from there to its files.
@@ -192,6 +194,6 @@ def describe_device(experiment: Experiment) -> str:
     """A sentence on where and in what precision the folds will train."""
     trainer = experiment.config.trainer
     device = choose_device(trainer.accelerator)
-    names = {"cpu": f"the CPU ({torch.get_num_threads()} threads)", "mps": "Apple's GPU"}
+    names = {"cpu": f"{torch.get_num_threads()} of the CPU's threads", "mps": "Apple's GPU"}
     name = names.get(device.type) or torch.cuda.get_device_name(device)
-    return f"Training on {name}, in {choose_precision(trainer.precision, device)}."
+    return f"Training on {name}, in {PRECISIONS[choose_precision(trainer.precision, device)]}."

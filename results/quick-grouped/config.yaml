@@ -41,7 +41,7 @@ trainer:
   max_epochs: 6
   accelerator: auto
   devices: 1
-  precision: auto
+  precision: '32'
   accumulate_grad_batches: 1
   gradient_clip_val: null
   limit_train_batches: null

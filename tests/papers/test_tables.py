@@ -86,7 +86,8 @@ def test_the_tables_hold_the_figures_that_their_sources_give(cli, study, out):
     for version in by_version.index:
         runs = out.glob(f"table-runs/*/table-1.5/version={version}/**/metrics.json")
         frames = pd.concat(pd.read_csv(path.with_name("predictions.csv")) for path in runs)
-        flagged, lesion = frames["p_N"] <= 0.5, frames["label"] != "N"
+        flagged = frames.filter(like="p_").idxmax(axis=1) != "p_N"  # the thesis's rule
+        lesion = frames["label"] != "N"
         row = by_version.loc[version]
         assert row["Accuracy, %"] == pytest.approx(100 * (flagged == lesion).mean())
         assert row["Sensitivity, %"] == pytest.approx(100 * flagged[lesion].mean())
