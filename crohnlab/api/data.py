@@ -5,8 +5,6 @@ from dataclasses import asdict
 from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
 
-__all__ = ["audit", "synthesize"]
-
 
 def audit(
     config: Location,

@@ -7,8 +7,6 @@ from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes
 
-__all__ = ["ranking_results", "ranking_serve", "reader_study", "review"]
-
 Names = str | Sequence[str]
 
 
@@ -39,6 +37,7 @@ def review(
     overwrite: bool = False,
     out: Location | None = None,
     whole_frame: bool = False,
+    one_exam: bool = False,
     host: str = "127.0.0.1",
     port: int = 8420,
     url: str | None = None,
@@ -67,6 +66,7 @@ def review(
         overwrite: Replace files of an export or reports that have been edited.
         out: Where a video or images are kept once masked.
         whole_frame: Crop and mask nothing of a video or images.
+        one_exam: Take a folder as one exam, though it has subfolders or several series of names.
         host: The address to listen on.
         port: The port, or 0 for a free one.
         url: The address at which a proxy offers the app, with which the links then start.
@@ -97,7 +97,7 @@ def review(
         None if details is None else as_table(details),
     )
     masked_into, serves = as_path(out) if out else None, not (export or reports)
-    folders = list(find_exams(as_paths(exams), masked_into, whole_frame, prepare=serves))
+    folders = list(find_exams(as_paths(exams), masked_into, whole_frame, one_exam, prepare=serves))
     if export:
         summary = workflows.export_cohort(folders, setup, as_path(export), overwrite)
         return Result(summary, workflows.export_blocks(summary), [summary.out])

@@ -59,6 +59,7 @@ def _add_review_options(parser: ArgumentParser) -> None:
     add_overwrite(parser)
     add("--out", type=Path, metavar="DIR", help="where to keep a video or frames once masked")
     add("--whole-frame", action="store_true", help="crop and mask nothing")
+    add("--one-exam", action="store_true", help="a folder's subfolders or series are one exam")
     _add_address_options(parser)
 
 

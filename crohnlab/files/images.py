@@ -20,6 +20,8 @@ from crohnlab.files.digests import file_digest
 
 log = logging.getLogger(__name__)
 
+log = logging.getLogger(__name__)
+
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jfif", ".jpe")
 UNREAD_SUFFIXES = (
     *(".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".tga", ".dib", ".dcm"),
@@ -96,8 +98,14 @@ def collect_images(sources: Sequence[Path]) -> dict[str, Path]:
     for source in sources:
         if source.is_file():
             named.append((source.name, source))
-        elif images := find_images(source):
-            named += [(path.relative_to(source).as_posix(), path) for path in images]
+        elif (listing := list_images(source)).images or listing.unreadable:
+            listing.require_readable()
+            named += [(path.relative_to(source).as_posix(), path) for path in listing.images]
+            if skipped := [path.name for path in listing.skipped_images]:
+                log.warning(
+                    f"Left out of {source}, since that format is not read as a frame: "
+                    f"{listed(skipped)}. To include them, convert them to PNG or JPEG."
+                )
         else:
             problem = (
                 f"has no {', '.join(IMAGE_SUFFIXES)} file" if source.exists() else "is missing"

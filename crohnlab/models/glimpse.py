@@ -183,6 +183,4 @@ def build_agent(spec: ModelSpec, pretrained: bool) -> GlimpseAgent:
     try:
         return start_head(GlimpseAgent(features, len(spec.classes), settings))
     except (RuntimeError, AssertionError, IndexError) as error:
-        raise UserError(
-            f"Cannot build {spec.name} with its {check}: {error}"
-        ) from error
+        raise UserError(f"Cannot build {spec.name} with its {check}: {error}") from error

@@ -24,7 +24,13 @@ def pretrained_config(name: str) -> Any:
         raise UserError(f"model.name: no weights '{name}'. {suggestion(name, tags)}") from error
 
 
-def create_timm(name: str, pretrained: bool, size: int, check: str = "data.size and model.init_args", **options: Any) -> Any:
+def create_timm(
+    name: str,
+    pretrained: bool,
+    size: int,
+    check: str = "data.size and model.init_args",
+    **options: Any,
+) -> Any:
     """`timm.create_model` for inputs of `size` pixels. `check` names the settings to blame."""
     if pretrained_config(name).fixed_input_size:
         options = {"img_size": size} | options
@@ -34,8 +40,12 @@ def create_timm(name: str, pretrained: bool, size: int, check: str = "data.size 
         cause = str(error).splitlines()[0] if str(error) else type(error).__name__
         if not pretrained:
             given = ", ".join(f"{option}={value}" for option, value in options.items())
-            raise UserError(f"timm cannot build {name} with {given}: {cause}. Check {check}.") from error
-        create_timm(name, False, size, check, **options)  # raises if the weights are not what failed
+            raise UserError(
+                f"timm cannot build {name} with {given}: {cause}. Check {check}."
+            ) from error
+        create_timm(
+            name, False, size, check, **options
+        )  # raises if the weights are not what failed
         raise UserError(
             f"Cannot load the pretrained weights of {name}: {cause} Connect to huggingface.co "
             "once, copy its cache (HF_HOME) from a machine that can, or give a file as "

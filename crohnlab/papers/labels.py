@@ -63,7 +63,9 @@ def agreement(bench: Workbench) -> list[Table]:
     """How well the independent readers agree, under three codings of the classes."""
     data, measured = bench.data_config, None
     if path := Path(data.readings) if data.readings else find_table(bench.data, "readings"):
-        measured = measure_agreement(read_readings(path, data.classes, data.negative, readers=data.readers))
+        measured = measure_agreement(
+            read_readings(path, data.classes, data.negative, readers=data.readers)
+        )
     else:
         bench.notes.append("The data has no readings, so there is no agreement to measure.")
     rows: Rows = []

@@ -96,7 +96,11 @@ def links_of(reviews: Sequence[Review]) -> list[Link]:
 
 
 def find_exams(
-    paths: Sequence[Path], out: Path | None = None, whole_frame: bool = False, prepare: bool = False
+    paths: Sequence[Path],
+    out: Path | None = None,
+    whole_frame: bool = False,
+    one_exam: bool = False,
+    prepare: bool = False,
 ) -> Iterator[ExamFolder]:
     """The exams that paths stand for: an exam, a folder of exams, or a video or images.
 
@@ -119,12 +123,14 @@ def find_exams(
             if prepare:
                 from crohnlab.exam.screening import prepare_exam  # it loads the video decoder
 
-                prepare_exam(path, folder, whole_frame)
+                prepare_exam(path, folder, whole_frame, one_exam)
             elif not ExamFolder(folder).exists():
                 raise UserError(f"{path} is not an exam. Give the folder that `screen` wrote.")
             yield ExamFolder(folder)
-    if not sources and (out or whole_frame):
-        raise UserError("--out and --whole-frame are for a video or images. Leave them out here.")
+    if not sources and (out or whole_frame or one_exam):
+        raise UserError(
+            "--out, --one-exam and --whole-frame are for a video or images. Leave them out here."
+        )
 
 
 def _ready(exams: list[ExamFolder]) -> list[ExamFolder]:

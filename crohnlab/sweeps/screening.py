@@ -49,7 +49,7 @@ def submit_cohort(
         "sensitivity": settings.sensitivity,
         "threshold": settings.threshold,
     }
-    flags = {"whole-frame": settings.whole_frame, "join-subfolders": settings.join_subfolders}
+    flags = {"whole-frame": settings.whole_frame, "one-exam": settings.one_exam}
     words = [
         "screen",
         *map(str, paths),

@@ -50,7 +50,9 @@ def build_trainer(
         "logger": logger or False,
         # Lightning would take a Slurm job's tasks for its own, and requeue by its own rules.
         "plugins": [AtomicCheckpointIO(), LightningEnvironment()],
-        "enable_checkpointing": any(isinstance(callback, Checkpoint) for callback in [*own, *callbacks]),
+        "enable_checkpointing": any(
+            isinstance(callback, Checkpoint) for callback in [*own, *callbacks]
+        ),
         "enable_autolog_hparams": False,
         "use_distributed_sampler": False,
     }

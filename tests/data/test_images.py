@@ -1,3 +1,4 @@
+import logging
 import os
 
 import cv2
@@ -6,7 +7,7 @@ import pytest
 from PIL import Image
 
 from crohnlab.errors import UserError
-from crohnlab.files.images import find_images, image_pages, list_images, load_image
+from crohnlab.files.images import collect_images, find_images, image_pages, list_images, load_image
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif"])
@@ -47,3 +48,12 @@ def test_a_listing_accounts_for_every_file_and_folder(tmp_path, monkeypatch):
     assert [path.name for path in listing.skipped_images] == ["2.gif"]
     with pytest.raises(UserError, match=r"Cannot list .*locked"):
         find_images(tmp_path)
+
+
+def test_pictures_in_another_format_are_named_when_images_are_collected(
+    tmp_path, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("crohnlab"), "propagate", True)
+    for name in ("1.png", "2.gif"):
+        (tmp_path / name).touch()
+    assert list(collect_images([tmp_path])) == ["1.png"] and "2.gif" in caplog.text
