@@ -69,7 +69,7 @@ def evaluate(
         device: Where the networks run, with `data`.
         trust_code: Import the classes that the run's config names, with `data`.
         reference: A table of lesions, or `"consensus"`. The first argument then names screened
-            exams, which are scored lesion by lesion, and only the next two options apply.
+            exams, which are scored lesion by lesion, and only `map` and the next two options apply.
         out: With `reference`, a folder for the report and its tables.
         overwrite: Replace files in `out` that `evaluate` did not write.
 
@@ -81,7 +81,7 @@ def evaluate(
     sources = _sources(run_or_table)
     if reference is not None:
         _refuse_options_for_frames(given)
-        return evaluate_exams(_exam_folders(sources), reference, out, overwrite)
+        return evaluate_exams(_exam_folders(sources), reference, out, overwrite, map)
     if out is not None or overwrite:
         raise UserError("--out goes with --reference. To keep these figures, use --json > FILE.")
     _refuse_exams(sources)
@@ -116,7 +116,8 @@ def _refuse_options_for_frames(given: Mapping[str, Any]) -> None:
     typed = [
         "--" + name.replace("_", "-")
         for name, default in defaults.items()
-        if name not in ("reference", "out", "overwrite") and repr(given[name]) != repr(default)
+        if name not in ("reference", "out", "overwrite", "map")
+        and repr(given[name]) != repr(default)
     ]
     if typed:
         raise UserError(f"--reference scores exams as they were screened. Remove {listed(typed)}.")

@@ -121,6 +121,7 @@ def evaluate_exams(
     reference: TableOrPath,
     out: Location | None = None,
     overwrite: bool = False,
+    map: Mapping[str, str] | None = None,
 ) -> Result:
     """Score screened exams lesion by lesion. This is what `evaluate` does with a `reference`.
 
@@ -130,6 +131,7 @@ def evaluate_exams(
             `consensus` for what the exams' readers settled on.
         out: A folder for the report, the curve and each lesion's outcome.
         overwrite: Replace files there that `evaluate` did not write.
+        map: Sends a label of the table to a class, or to `"lesion"`, `"normal"` or `"skip"`.
 
     Returns:
         `lesions`, `sensitivity`, `false_findings_per_exam`, the `curve` between those two, and the
@@ -144,7 +146,9 @@ def evaluate_exams(
     else:
         lesions = as_table(reference)
     folder = None if out is None else as_path(out)
-    results, written = lesion_report.evaluate_exams(as_paths(exams), lesions, folder, overwrite)
+    results, written = lesion_report.evaluate_exams(
+        as_paths(exams), lesions, folder, overwrite, map or {}
+    )
     return Result(results, lesion_report.lesion_blocks(results), written)
 
 

@@ -1,6 +1,6 @@
 """The tables, figures and files of `evaluate --reference`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -40,17 +40,19 @@ def evaluate_exams(
     reference: TableSource | Callable[[Sequence[ExamFolder]], pd.DataFrame],
     out: Path | None = None,
     overwrite: bool = False,
+    mapping: Mapping[str, str] | None = None,
 ) -> tuple[LesionResults, list[Path]]:
     """The results of exam or cohort folders, and the files that were written into `out`.
 
     Args:
         reference: A lesion list, or a function that makes one from the exams' readings.
+        mapping: What the labels are that the model does not know, as `read_reference` takes it.
     """
     exams, unscreened = find_exams(paths)
     table = reference if isinstance(reference, Path | pd.DataFrame) else reference(exams)
     written = [out / name for name in OUTPUTS] if out else []
     with own_outputs("evaluate", written, overwrite, inputs=[table]):
-        results = lesion_results(exams, read_reference(table, exams, unscreened))
+        results = lesion_results(exams, read_reference(table, exams, unscreened, mapping))
         if unscreened:
             note = (
                 f"INCOMPLETE: these exams are not screened, and are left out: {listed(unscreened)}."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, LESION, NORMAL, Classes
 from crohnlab.data.identity import declared_id, id_keys, same_ids
+from crohnlab.data.label_map import SKIP, LabelMap
 from crohnlab.errors import UserError, listed
 from crohnlab.exam import reference_doubts
 from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
@@ -78,7 +79,10 @@ def find_exams(paths: Sequence[Path]) -> tuple[list[ExamFolder], list[str]]:
 
 
 def read_reference(
-    source: TableSource, exams: Sequence[ExamFolder], unscreened: Collection[str] = ()
+    source: TableSource,
+    exams: Sequence[ExamFolder],
+    unscreened: Collection[str] = (),
+    mapping: Mapping[str, str] | None = None,
 ) -> Reference:
     """Read a lesion list with the columns `exam`, `first_frame` and `last_frame`.
 
@@ -87,6 +91,8 @@ def read_reference(
 
     Args:
         unscreened: The names of exams that are known to be missing from `exams`.
+        mapping: Sends a label to a class, `lesion`, `normal` or `skip`. Any other label that is
+            not the model's is then refused. With None, such a label counts as a lesion.
     """
     records = {exam.name: exam.finished_record() for exam in exams}
     sheet = read_sheet(source, REQUIRED, OPTIONAL, {"label": ["class"]})  # as in findings.csv
@@ -97,7 +103,7 @@ def read_reference(
     sheet = _rows_of(sheet, records, unscreened, notes)
     patients = _patients(sheet, records, notes)
     by_name = {exam.name: exam for exam in exams}
-    labels = _labels(sheet, by_name, notes)
+    labels = _labels(sheet, by_name, mapping, notes)
     return Reference(_lesions(sheet, by_name, labels), patients, notes)
 
 
@@ -182,24 +188,42 @@ def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -
     ]
 
 
-def _labels(sheet: Sheet, exams: Mapping[str, ExamFolder], notes: list[str]) -> pd.Series:
+def _labels(
+    sheet: Sheet,
+    exams: Mapping[str, ExamFolder],
+    mapping: Mapping[str, str] | None,
+    notes: list[str],
+) -> pd.Series:
     """Each row's class as the model spells it, and `NORMAL` for any name of the normal class."""
     cards = [card for exam in exams.values() if (card := exam.read_record().card)]
-    names = tuple(dict.fromkeys(name for card in cards for name in card.classes))
-    reference_doubts.refuse_undeclared_labels(sheet, _unread(sheet), Classes(names))
-    negatives = {card.negative for card in cards}
+    model = Classes(tuple(dict.fromkeys(name for card in cards for name in card.classes)))
+    reference_doubts.refuse_undeclared_labels(sheet, _unread(sheet), model)
     typed = sheet.cells.get("label", pd.Series("", sheet.cells.index))
-    known = {
-        label: Classes(names).find(label) or Classes((*CROHN_CLASSES, INCONCLUSIVE)).find(label)
-        for label in typed.unique()
-        if label
-    }
-    if unknown := [label for label, name in known.items() if name is None]:
+    labels = [label for label in typed.unique() if label]
+    label_map = LabelMap(mapping or {}, labels, NORMAL)
+    known = {label: _class_of(label, model) for label in labels}
+    for label in labels:
+        if (target := label_map.translate(label)) != label:
+            known[label] = label if target == LESION else _class_of(target, model)
+    unknown = [label for label in labels if known[label] is None]
+    if unknown and mapping is not None:
+        raise UserError(
+            f"{sheet.source} has labels that are not the model's: {listed(unknown)}. Say what each "
+            f"is, as in --map '{unknown[0]}=lesion'. In place of lesion, write one of the model's "
+            "classes, normal, or skip if its frames count as neither."
+        )
+    if unknown:
         notes.append(f"These labels are not the model's, and count as lesions: {listed(unknown)}.")
+    negatives = {card.negative for card in cards}
     spelled = {
         label: NORMAL if name in negatives else name for label, name in known.items() if name
     }
     return typed.map(lambda label: spelled.get(label, label))
+
+
+def _class_of(label: str, model: Classes) -> str | None:
+    others = Classes((*CROHN_CLASSES, LESION))
+    return INCONCLUSIVE if label == SKIP else model.find(label) or others.find(label)
 
 
 def _refuse_frames_past_the_end(

@@ -162,6 +162,18 @@ def test_the_report_lists_the_missed_lesions_and_the_threshold(scored, tmp_path)
     assert "11 to 13" in page and "2 to 4" not in page and "at least 0.25" in page
 
 
+def test_a_landmark_is_not_taken_for_a_lesion(scored):
+    exam = scored("exam", 40, dict.fromkeys([1, 11, 21, 31], ("E", 0.9))).path
+    labels = {0: "E", 10: "Polyp", 20: "Pylorus", 30: "Bubbles"}
+    rows = [("exam", first, first + 2, label) for first, label in labels.items()]
+    reference = pd.DataFrame(rows, columns=COLUMNS)
+    with pytest.raises(UserError, match=r"Polyp, Pylorus, Bubbles.*--map 'Polyp=lesion'"):
+        api.evaluate(exam, reference=reference)
+    meanings = {"polyp": "lesion", "Pylorus": "normal", "Bubbles": "skip"}
+    results = api.evaluate(exam, reference=reference, map=meanings)
+    assert [*results["by_class"]] == ["E", "Polyp"] and results["false_findings"] == 1
+
+
 def test_a_lesion_in_the_unread_part_of_an_exam_is_a_miss(scored):
     exam = scored("exam", 20, {}, problems=["Cut short."])
     results = evaluate_exams(exam.path, pd.DataFrame([("exam", 50, 60, "S")], columns=COLUMNS))
