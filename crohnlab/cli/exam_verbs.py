@@ -36,7 +36,6 @@ def register(verbs: Verbs) -> None:
     parser.add_argument("--whole-frame", action="store_true", help="crop and mask nothing")
     parser.add_argument(
         "--one-exam",
-        "--join-subfolders",  # TRANSITIONAL: for sweeps/screening.py
         action="store_true",
         help="a folder's subfolders or series of names are one exam",
     )

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from crohnlab.data.classes import INCONCLUSIVE
+from crohnlab.data.classes import INCONCLUSIVE, LESION
 from crohnlab.errors import listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import SYNTHETIC_NOTE, ExamRecord
@@ -85,7 +85,7 @@ class LesionResults:
     Attributes:
         sensitivity: The share of lesions in which some finding has a frame.
         shown_sensitivity: The share that hold the very frame that stands for a finding.
-        named_sensitivity: The share in which a finding of their own class has a frame.
+        named_sensitivity: Of those with a class, the share that a finding of that class reaches.
         patient_sensitivity: Of the patients with lesions, the share in whom one was found.
         patient_specificity: Of the patients with none, the share who have no false finding.
         false_findings_per_exam: Findings with no frame in a lesion or an inconclusive stretch.
@@ -186,6 +186,7 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
     by_exam = pd.DataFrame({name: tally.per_exam(rows) for name, rows in counts.items()})
     has = by_exam.groupby(tally.patients).sum() > 0
     ill, well = has[has["lesions"]], has[~has["lesions"]]
+    classed = lesions[lesions["label"] != LESION]
     most_findings = max(findings["rank"], default=0)
     budgets = [budget for budget in BUDGETS if budget < most_findings]
     records = {exam.name: exam.finished_record() for exam in exams}
@@ -198,7 +199,7 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
         false_findings=len(counts["false"]),
         sensitivity=everything.sensitivity,
         shown_sensitivity=tally.share(lesions, lesions["shown"]),
-        named_sensitivity=tally.share(lesions, lesions["named"]),
+        named_sensitivity=tally.share(classed, classed["named"]),
         patient_sensitivity=_share(ill["found"].to_numpy(), ill.index.to_numpy()),
         patient_specificity=_share(~well["false"].to_numpy(), well.index.to_numpy()),
         false_findings_per_exam=everything.false_findings_per_exam,

@@ -39,10 +39,6 @@ class ScreenSettings:
             )
         check_device(self.device)
 
-    @property
-    def join_subfolders(self) -> bool:  # TRANSITIONAL: for sweeps/screening.py
-        return self.one_exam
-
 
 class Screener:
     """Screens any number of exams with one model. A run is exported once, into `home`."""

@@ -183,7 +183,7 @@ def _to_8_bits(pixels: np.ndarray, path: Path) -> Image.Image:
     """Cameras store 8 or 12 bits in 16-bit files, which at full range would be nearly black."""
     bits = next((bits for bits in (8, 12) if 0 < pixels.max() < 2**bits), 16)
     if bits < 16:
-        _say_depth(path.parent, bits)
+        _say_depth(Path(path).parent, bits)
     scaled = pixels / ((2**bits - 1) / 255)
     return Image.fromarray(scaled.round().clip(0, 255).astype(np.uint8))
 

@@ -109,6 +109,13 @@ def test_lesions_that_flicker_return_and_touch_give_the_planted_counts(scored):
     assert "count as normal: alarmed" in str(results)
 
 
+def test_a_lesion_with_no_class_is_not_counted_as_wrongly_named(scored):
+    exam = scored("ill", 100, {10: ("E", 0.9), 60: ("E", 0.9)}).path
+    rows = pd.DataFrame([("ill", 10, 12, "E"), ("ill", 58, 62, "")], columns=COLUMNS)
+    assert evaluate_exams(exam, rows)["named_sensitivity"]["value"] == 1
+    assert np.isnan(evaluate_exams(exam, rows[1:])["named_sensitivity"]["value"])
+
+
 def test_exams_with_no_lesion_and_no_finding_can_be_scored(scored, tmp_path):
     reference = pd.DataFrame([("well", None, None, "N")], columns=COLUMNS)
     results = evaluate_exams(scored("well", 20, {}).path, reference, tmp_path / "results")
