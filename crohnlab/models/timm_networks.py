@@ -66,5 +66,5 @@ def start_head(network: Any) -> Any:
 
 def timm_classifier(spec: ModelSpec, pretrained: bool) -> nn.Module:
     """The timm network `spec.name` with a new head. `spec.init_args` go to timm."""
-    options = {"num_classes": len(spec.classes), "drop_rate": spec.dropout} | spec.init_args
-    return start_head(create_timm(spec.name, pretrained, spec.size, **options))
+    options: dict[str, Any] = {"num_classes": len(spec.classes), "drop_rate": spec.dropout}
+    return start_head(create_timm(spec.name, pretrained, spec.size, **options | spec.init_args))
