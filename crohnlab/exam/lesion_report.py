@@ -9,7 +9,7 @@ import pandas as pd
 from crohnlab.errors import listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.lesion_results import LesionOutcome, LesionResults, ReadingPoint, lesion_results
-from crohnlab.exam.reference import find_exams, read_reference
+from crohnlab.exam.reference import read_reference, screened_exams
 from crohnlab.exam.wording import counted
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.plain import to_plain
@@ -48,7 +48,7 @@ def evaluate_exams(
         reference: A lesion list, or a function that makes one from the exams' readings.
         mapping: What the labels are that the model does not know, as `read_reference` takes it.
     """
-    exams, unscreened = find_exams(paths)
+    exams, unscreened = screened_exams(paths)
     table = reference if isinstance(reference, Path | pd.DataFrame) else reference(exams)
     written = [out / name for name in OUTPUTS] if out else []
     with own_outputs("evaluate", written, overwrite, inputs=[table]):

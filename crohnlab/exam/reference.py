@@ -52,7 +52,7 @@ class Reference:
     notes: list[str]
 
 
-def find_exams(paths: Sequence[Path]) -> tuple[list[ExamFolder], list[str]]:
+def screened_exams(paths: Sequence[Path]) -> tuple[list[ExamFolder], list[str]]:
     """The exams in these exam or cohort folders, and the names of those that are not screened."""
     exams, unscreened = [], []
     for path in expand_wildcards(paths):
