@@ -23,6 +23,11 @@ def as_paths(locations: "Location | Sequence[Location]") -> list[Path]:
     return [as_path(location) for location in several]
 
 
+def as_names(names: str | Sequence[str]) -> list[str]:
+    """One name or several, as a list."""
+    return [names] if isinstance(names, str) else list(names)
+
+
 def as_table(table: TableOrPath) -> "Path | pd.DataFrame":
     """A table's path, or the DataFrame itself, as `read_sheet` takes either."""
     return as_path(table) if isinstance(table, str | PathLike) else table

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crohnlab.api.arguments import Location, TableOrPath, as_path, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_path, as_table
 from crohnlab.api.result import Result
 
 
@@ -78,7 +78,7 @@ def complexity_rank(
     several = tables if isinstance(tables, list | tuple) else [tables]
     ranked = rank_tables(
         [as_table(table) for table in several],
-        ModelColumns(target, _as_names(axes), repeat, _as_names(measures)),
+        ModelColumns(target, as_names(axes), repeat, as_names(measures)),
         test_size,
         bootstrap,
         None if out is None else as_path(out),
@@ -102,7 +102,3 @@ def complexity_fetch(name: str, folder: Location, *, limit: int | None = None) -
 
     images = fetch(name, as_path(folder), limit)
     return Result({"images": images}, [f"{images:,} images."], [as_path(folder)])
-
-
-def _as_names(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)

@@ -2,16 +2,12 @@
 
 from collections.abc import Sequence
 
-from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_path, as_paths, as_table
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes
 
 Names = str | Sequence[str]
-
-
-def _names(names: Names) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
 
 
 def review(
@@ -89,10 +85,10 @@ def review(
         raise UserError("Give --export or --reports, and run the command again for the other.")
     roles = {"annotate": annotate, "blind": blind, "consensus": consensus, "assisted": assisted}
     roles |= {"paired": paired, "coordinator": coordinator}
-    names = {role: _names(given) for role, given in roles.items()}
+    names = {role: as_names(given) for role, given in roles.items()}
     given = {"name": name, "patient": patient, "date": date}
     setup = workflows.Setup(
-        Enrolment(names, _names(revoke), _names(restore), frames, classes, washout),
+        Enrolment(names, as_names(revoke), as_names(restore), frames, classes, washout),
         {key: str(text) for key, text in given.items() if text is not None},
         None if details is None else as_table(details),
     )
@@ -160,7 +156,7 @@ def ranking_serve(
     from crohnlab.review.ready_app import Address
 
     sources = (as_path(maps) if maps else None, as_paths(images))
-    people = (_names(readers), _names(revoke))
+    people = (as_names(readers), as_names(revoke))
     app = prepare_ranking(as_path(study), *sources, *people, Address(host, port, url))
     return Result(app, app.blocks(), then=app.serve)
 
