@@ -45,10 +45,6 @@ class LabelMap:
             return label
         return {NORMAL_TARGET: self.normal, LESION: LESION, SKIP: SKIP}.get(target.lower(), target)
 
-    def sends_any_to(self, target: str) -> bool:
-        """Whether some entry has this target."""
-        return target in map(str.lower, self._targets.values())
-
 
 def _key(label: str) -> str:
     return spelling_key(crohn_name(label) or label)

@@ -110,11 +110,6 @@ class ScreenedExam:
             raise KeyError(frame)
         return row
 
-    def finding_of(self, frame: int) -> Finding | None:
-        """The finding that holds a frame, or None if the frame is not flagged."""
-        rank = self.ranks[self.row(frame)]
-        return self.findings[rank - 1] if rank else None
-
     @cached_property
     def has_maps(self) -> bool:
         """Whether the model gave each frame an activation map."""
