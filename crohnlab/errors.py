@@ -1,4 +1,4 @@
-"""The error for mistakes that a user can put right, and helpers to word it."""
+"""The error for mistakes that a user can put right, and helpers to word any message."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,6 +12,11 @@ class UserError(Exception):
 
 class Busy(UserError):
     """Another process is doing this work."""
+
+
+def counted(amount: int, noun: str, plural: str = "") -> str:
+    """Such as "1 finding" or "1,200 findings". Give `plural` if it is not the noun with an s."""
+    return f"{amount:,} {noun if amount == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], most: int = 8) -> str:
