@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 from crohnlab.api.arguments import Location, as_path, as_paths
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError
-from crohnlab.runs.run import Run
 from crohnlab.saliency.methods import PREDICTED, parse_methods
 from crohnlab.saliency.options import MapOptions
 
 if TYPE_CHECKING:
     from crohnlab.models.classifier import Classifier
     from crohnlab.runs.fold_folder import FoldFolder
+    from crohnlab.runs.run import Run
 
 
 def explain(
@@ -95,6 +95,7 @@ def stability(
     Returns:
         Under `stability`, a row for each method and label, whose `cc` is the mean correlation.
     """
+    from crohnlab.runs.run import Run
     from crohnlab.runs.table_options import TableOptions
     from crohnlab.saliency.run_checks import check_stability
     from crohnlab.saliency.unseen_frames import OutsideSet
@@ -137,6 +138,7 @@ def sanity(
         Under `methods`, each method's scores and the checks that it `failed`. Under `trusted`, the
         methods that pass them all, the most faithful first.
     """
+    from crohnlab.runs.run import Run
     from crohnlab.saliency.run_checks import check_sanity
 
     report = check_sanity(
@@ -149,7 +151,9 @@ def sanity(
     return Result(report.result, [report.table], report.written)
 
 
-def _train_control(run: Run, fold: "FoldFolder", options: MapOptions) -> "tuple[Classifier, float]":
+def _train_control(
+    run: "Run", fold: "FoldFolder", options: MapOptions
+) -> "tuple[Classifier, float]":
     from crohnlab.training.permuted import permuted_control  # Lightning is slow to import
 
     return permuted_control(run, fold, options)
