@@ -77,8 +77,8 @@ def review(
         >>> threading.Thread(target=app.then, daemon=True).start()
     """
     from crohnlab.review import workflows
-    from crohnlab.review.cohort import find_exams
     from crohnlab.review.enrolment import Enrolment
+    from crohnlab.review.exam_paths import find_exams
     from crohnlab.review.ready_app import Address
 
     if export and reports:
@@ -118,7 +118,7 @@ def reader_study(
         >>> reader_study("exams", "lesions.csv")["time_ratio"]["value"]
         0.52
     """
-    from crohnlab.review.cohort import find_exams
+    from crohnlab.review.exam_paths import find_exams
     from crohnlab.review.reader_study import analyse_reader_study
 
     table = None if reference is None else as_table(reference)

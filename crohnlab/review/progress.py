@@ -6,15 +6,10 @@ from crohnlab.review.activity import read_activity
 from crohnlab.review.pairing import why_closed
 from crohnlab.review.readers import CONSENSUS, READS_WHOLE_EXAM, Reader
 from crohnlab.review.rules import Rules
-from crohnlab.review.store import Records
+from crohnlab.review.store import Settings
 
-NOT_STARTED, READING, WAITING, DONE, REVOKED = (
-    "not started",
-    "reading",
-    "waiting",
-    "done",
-    "revoked",
-)
+NOT_STARTED, READING, WAITING = "not started", "reading", "waiting"
+DONE, REVOKED = "done", "revoked"
 
 
 @dataclass(frozen=True)
@@ -49,6 +44,15 @@ class Progress:
     closed: str | None
 
 
+@dataclass(frozen=True)
+class ExamStatus:
+    """An exam's settings, its readers and their progress, all read at one moment."""
+
+    settings: Settings
+    readers: list[Reader]
+    readings: list[Progress]
+
+
 def tally(rules: Rules, reader: Reader, frame_count: int) -> Tally:
     """Count a reader's answers over the whole exam."""
     if reader.mode in READS_WHOLE_EXAM:
@@ -61,10 +65,12 @@ def tally(rules: Rules, reader: Reader, frame_count: int) -> Tally:
     return Tally(sum(map(rules.is_listed, answers)), asked)
 
 
-def progress_of(records: Records, reader: Reader, counts: Tally, frame_count: int) -> Progress:
+def progress_of(
+    rules: Rules, reader: Reader, counts: Tally, frame_count: int, washout_days: float
+) -> Progress:
     """A reading's state, from its tally and from what has been recorded of its activity."""
-    activity = read_activity(records, reader)
-    closed = why_closed(reader, records.readers(), records.settings().washout_days)
+    activity = read_activity(rules.records, reader)
+    closed = why_closed(reader, rules.readers, washout_days)
     if reader.secret is None:
         state = REVOKED
     elif reader.conclusion or (counts.answered == counts.asked and not counts.waiting):

@@ -72,3 +72,7 @@ class Reader:
     def is_named(self, name: str) -> bool:
         """Whether this is that person, however the name is capitalised."""
         return self.name.casefold() == name.casefold()
+
+    def is_coordinator_named(self, name: str) -> bool:
+        """Whether this is that person, as a coordinator whose link has not been revoked."""
+        return self.is_named(name) and self.mode == COORDINATOR and self.secret is not None

@@ -106,8 +106,8 @@ def get_worklist(cohort: Exams, person: Person) -> Response:
 
 
 @routes.get("/overview")
-def get_overview(reviews: Coordinated) -> Response:
-    return _json(overview(reviews))
+def get_overview(cohort: Exams, person: Person) -> Response:
+    return _json(overview(cohort, person))
 
 
 @routes.post("/readers")

@@ -11,7 +11,7 @@ from crohnlab.review.changes import Change, Conclude, Desk, Outcome, SetAnswer, 
 from crohnlab.review.content import ExamContent, content_of
 from crohnlab.review.enrolment import Enrolment, enrol
 from crohnlab.review.pairing import why_closed
-from crohnlab.review.progress import Progress, Tally, progress_of, tally
+from crohnlab.review.progress import ExamStatus, Progress, Tally, progress_of, tally
 from crohnlab.review.readers import COORDINATOR, NotAvailable, Reader
 from crohnlab.review.rules import Rules
 from crohnlab.review.saved_work import SavedWork, saved_work
@@ -112,17 +112,21 @@ class Review:
 
     def progress(self, name: str | None = None) -> list[Progress]:
         """How far each reading has got, or each of one person's."""
+        return self.status(name).readings
+
+    def status(self, name: str | None = None) -> ExamStatus:
+        """The progress with the settings and the readers, from one opening of the database."""
         with self.store.open() as records:
-            version, rules, frame_count = records.version(), Rules(records), self.record.frames
-            readings = []
+            version, rules, settings = records.version(), Rules(records), records.settings()
+            frames, readings = self.record.frames, []
             for reader in rules.readers:
                 if reader.mode == COORDINATOR or (name and not reader.is_named(name)):
                     continue
                 if self._tallies.get(reader.id, (None,))[0] != version:
-                    self._tallies[reader.id] = (version, tally(rules, reader, frame_count))
-                counts = self._tallies[reader.id][1]
-                readings.append(progress_of(records, reader, counts, frame_count))
-            return readings
+                    self._tallies[reader.id] = (version, tally(rules, reader, frames))
+                _, counts = self._tallies[reader.id]
+                readings.append(progress_of(rules, reader, counts, frames, settings.washout_days))
+            return ExamStatus(settings, rules.readers, readings)
 
     @staticmethod
     def _current(records: Records, reader: Reader) -> Reader:

@@ -59,10 +59,9 @@ def prepare_app(exams: Sequence[ExamFolder], setup: Setup, address: Address) -> 
     for review in cohort.reviews:
         where = f"{review.exam.path}: " if len(exams) > 1 else ""
         notes += [where + note for note in review.record.problem_notes]
-    if idle := [review.exam.path for review in cohort.reviews if not review.store.readers()]:
-        notes.append(f"{listed(idle)} has no reader yet. Name its readers, as in --blind NAME.")
-    for review in cohort.reviews:
-        review.progress()  # it is counted now and kept, so that the first worklist opens at once
+    # Progress is counted now and kept, so that the first worklist opens at once.
+    if idle := [review.exam.path for review in cohort.reviews if not review.status().readers]:
+        notes.append(f"Nobody reads {listed(idle)} yet. Name the readers, as in --blind NAME.")
     folders = [exam.path for exam in exams]
     about = {"exam": folders[0], "exams": folders}
     return open_port(cohort, cohort.links(), notes, about, address, bool(setup.enrolment.revoke))

@@ -1,12 +1,10 @@
 """A cohort at a glance: a reader's own exams, or for a coordinator everyone's."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from crohnlab.review.cohort import Cohort, Link, links_of
 from crohnlab.review.progress import REVOKED, Progress, Tally
-from crohnlab.review.readers import COORDINATOR, Reader
-from crohnlab.review.session import Review
+from crohnlab.review.readers import COORDINATOR, NotAvailable, Reader
 
 
 @dataclass(frozen=True)
@@ -51,10 +49,11 @@ def worklist(cohort: Cohort, person: Reader) -> Worklist:
     """The readings from which a person has not been revoked."""
     if person.mode == COORDINATOR:
         return Worklist(person.name, is_coordinator=True, tasks=[])
+    statuses = {review.code: review.status(person.name) for review in cohort.reviews}
     tasks = [
-        Task(review.code, review.store.settings().name or review.code, _for_reader(progress))
-        for review in cohort.reviews
-        for progress in review.progress(person.name)
+        Task(code, status.settings.name or code, _for_reader(progress))
+        for code, status in statuses.items()
+        for progress in status.readings
         if progress.state != REVOKED
     ]
     tasks.sort(key=lambda task: task.progress.turn)
@@ -66,11 +65,15 @@ def _for_reader(progress: Progress) -> Progress:
     return replace(progress, tally=Tally(0)) if progress.closed else progress
 
 
-def overview(reviews: Sequence[Review]) -> Overview:
-    """Everyone's progress in these exams."""
-    exams = []
-    for review in reviews:
-        settings = review.store.settings()
-        details = (settings.name, settings.patient, settings.date)
-        exams.append(ExamOverview(review.code, review.exam.name, *details, review.progress()))
-    return Overview(exams, links_of(reviews))
+def overview(cohort: Cohort, person: Reader) -> Overview:
+    """Everyone's progress in the exams that a person coordinates."""
+    exams, rosters = [], []
+    for review in cohort.reviews:
+        status = review.status()
+        if any(reader.is_coordinator_named(person.name) for reader in status.readers):
+            details = (status.settings.name, status.settings.patient, status.settings.date)
+            exams.append(ExamOverview(review.code, review.exam.name, *details, status.readings))
+            rosters.append(status.readers)
+    if not exams:
+        raise NotAvailable
+    return Overview(exams, links_of(rosters))

@@ -10,6 +10,7 @@ from crohnlab.review import Cohort, Enrolment, Review, consensus_lesions, views
 from crohnlab.review.changes import Conclude, SetLandmark, Step
 from crohnlab.review.enrolment import enrol
 from crohnlab.review.readers import NotAvailable
+from crohnlab.review.worklists import overview
 
 UNDO, REDO = Step("undo"), Step("redo")
 
@@ -76,6 +77,20 @@ def test_a_revocation_lasts_until_it_is_restored(review, cli, tmp_path):
     assert cohort.reviews[1].store.readers()[0].secret == b.secret
     enrol(cohort.reviews, Enrolment(restore=["a"]))
     assert len(cohort.links()) == 2 and not cohort.holder(a.secret)
+
+
+def test_the_overview_holds_only_the_exams_that_a_person_coordinates(tmp_path):
+    cohort = Cohort([make_exam(tmp_path / name, 2) for name in ("own", "left", "other")])
+    own, left, other = cohort.reviews
+    enrol([own, left], Enrolment({"coordinator": ["chief"]}))
+    left.enrol({"blind": ["b"]}, revoke=["chief"])
+    chief, a = own.enrol({"blind": ["a"]})
+    other.enrol({"blind": ["c"]})
+    shown = overview(cohort, chief)
+    assert [exam.folder for exam in shown.exams] == ["own"]
+    assert [link.reader for link in shown.links] == ["chief", "a"]
+    with pytest.raises(NotAvailable):
+        overview(cohort, a)
 
 
 def test_choosing_frames_and_classes(review, cli):
