@@ -1,6 +1,6 @@
 """The reading app, and what follows from its readings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from crohnlab.api.arguments import Location, TableOrPath, as_names, as_path, as_paths, as_table
 from crohnlab.api.result import Result
@@ -105,7 +105,10 @@ def review(
 
 
 def reader_study(
-    exams: Location | Sequence[Location], reference: "TableOrPath | None" = None
+    exams: Location | Sequence[Location],
+    reference: "TableOrPath | None" = None,
+    *,
+    map: Mapping[str, str] | None = None,
 ) -> Result:
     """Say whether the model's help changed what paired readers found, and how long they took.
 
@@ -113,6 +116,8 @@ def reader_study(
         exams: The exams that `review(paired=...)` served, or their folder.
         reference: A table of `exam`, `first_frame` and `last_frame` for each true lesion. Without
             it, the reference is the consensus of the other readers.
+        map: Sends a label of the table that is not the model's to `"lesion"`, `"normal"` or
+            `"skip"`.
 
     Example:
         >>> reader_study("exams", "lesions.csv")["time_ratio"]["value"]
@@ -122,7 +127,7 @@ def reader_study(
     from crohnlab.review.reader_study import analyse_reader_study
 
     table = None if reference is None else as_table(reference)
-    study = analyse_reader_study(list(find_exams(as_paths(exams))), table)
+    study = analyse_reader_study(list(find_exams(as_paths(exams))), table, map)
     return Result(study, study.blocks())
 
 

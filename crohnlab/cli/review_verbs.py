@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crohnlab.api import reading
 from crohnlab.api.result import Result
-from crohnlab.cli.verbs import Verbs, add_overwrite, options_of
+from crohnlab.cli.verbs import Verbs, add_overwrite, key_values, options_of
 
 PEOPLE = {
     "annotate": "who go through the exam in order, as the selector (phase 1)",
@@ -25,6 +25,7 @@ def register(verbs: Verbs) -> None:
     add = verbs.add("reader-study", reader_study).add_argument
     add("exams", type=Path, nargs="+", metavar="DIR", help="the exams, or their folder")
     add("--reference", type=Path, metavar="TABLE", help="the true lesions; else the consensus")
+    add("--map", nargs="+", default=[], metavar="THEIRS=OURS", help="to lesion, normal or skip")
 
     ranking = verbs.family("ranking", "Readers rank saliency maps, blind to the methods.")
     parser = ranking.add("serve", ranking_serve)
@@ -77,7 +78,8 @@ def review(arguments: Namespace) -> Result:
 
 def reader_study(arguments: Namespace) -> Result:
     """Say whether the model's help changed what readers found, and how long they took."""
-    return reading.reader_study(**options_of(arguments))
+    options = options_of(arguments) | {"map": key_values("--map", arguments.map)}
+    return reading.reader_study(**options)
 
 
 def ranking_serve(arguments: Namespace) -> Result:

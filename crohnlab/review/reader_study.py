@@ -1,18 +1,29 @@
 """A reader study: each paired reading against the reference, and the two arms side by side."""
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import INCONCLUSIVE
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.exam.folder import ExamFolder
-from crohnlab.exam.reference import Lesion, read_reference
+from crohnlab.exam.reference import Lesion, Reference, read_reference
 from crohnlab.files.sheets import TableSource
-from crohnlab.reporting.document import Block, Notes, Rows, Table, count, number, p_value, percent
+from crohnlab.reporting.document import (
+    Block,
+    Cell,
+    Notes,
+    Rows,
+    Table,
+    count,
+    number,
+    p_value,
+    percent,
+)
 from crohnlab.review.cohort import Cohort
 from crohnlab.review.gains import detection_gain, time_gain
 from crohnlab.review.inference import UNDEFINED
@@ -22,8 +33,6 @@ from crohnlab.review.rules import Rules
 from crohnlab.review.session import Review
 from crohnlab.review.sittings import Sitting, sitting_of
 from crohnlab.stats.estimate import Difference
-
-Row = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -63,7 +72,7 @@ class ReaderStudy:
 
     def blocks(self) -> list[Block]:
         """The study as two tables."""
-        cells: dict[str, Callable[[Arm], Any]] = {
+        cells: dict[str, Callable[[Arm], Cell]] = {
             "Lesions found": lambda arm: f"{arm.found:,} of {arm.lesions:,}",
             "Sensitivity, %": lambda arm: percent(arm.sensitivity),
             "False marks a reading": lambda arm: number(arm.false_marks_per_reading, ".2f"),
@@ -77,7 +86,8 @@ class ReaderStudy:
             [title, number(ratio, ".2f"), p_value(ratio.p)] for title, ratio in ratios.items()
         ]
         return [
-            f"{self.readers:,} readers read {self.exams:,} exams both unaided and aided.",
+            f"{counted(self.readers, 'reader')} read {counted(self.exams, 'exam')} both unaided "
+            "and aided.",
             Notes(self.notes),
             Table("Arms", ["", "Unaided", "Aided"], arms),
             Table(
@@ -89,26 +99,56 @@ class ReaderStudy:
         ]
 
 
+class _Reading(NamedTuple):
+    """One finished reading, set against the reference."""
+
+    reader: str
+    exam: str
+    arm: str
+    turn: int
+    seconds: float
+    frames_seen: int
+    false_marks: int
+    is_normal: bool
+    called_normal: bool
+
+
+class _Detection(NamedTuple):
+    """Whether one reading found one lesion, as 1 or 0."""
+
+    reader: str
+    exam: str
+    arm: str
+    turn: int
+    lesion: str
+    found: int
+
+
 def analyse_reader_study(
-    exams: Sequence[ExamFolder], reference: TableSource | None = None
+    exams: Sequence[ExamFolder],
+    reference: TableSource | None = None,
+    mapping: Mapping[str, str] | None = None,
 ) -> ReaderStudy:
     """Compare the arms of the paired readings, against a lesion list or else the consensus.
 
-    A lesion is found if the reader gave any lesion class to any of its frames.
+    A lesion is found if the reader gave any lesion class to any of its frames. `mapping` says what
+    each label of the list is that the model does not know: `lesion`, `normal` or `skip`.
     """
+    if mapping and reference is None:
+        raise UserError("--map is for the labels of a --reference table. Give one.")
+    _refuse_namesakes(exams)
     pairs, notes = _finished_pairs(Cohort(exams).reviews)
-    paired = [review.exam for review in pairs]
-    truth = read_reference(consensus_lesions(paired) if reference is None else reference, paired)
+    truth = _truth(exams, [review.exam for review in pairs], reference, mapping or {})
     notes += truth.notes
     reading_rows, detection_rows = [], []
     for review, sittings in pairs.items():
         lesions = [lesion for lesion in truth.lesions if lesion.exam == review.exam.name]
         for sitting in sittings:
-            reading, detections = _against(lesions, sitting, review.code)
+            reading, chances = _against(lesions, sitting, review.code)
             reading_rows.append(reading)
-            detection_rows += detections
+            detection_rows += chances
     readings = pd.DataFrame(reading_rows)
-    detections = pd.DataFrame(detection_rows, columns=[*readings.columns[:4], "lesion", "found"])
+    detections = pd.DataFrame(detection_rows, columns=list(_Detection._fields))
     timed = readings[readings.groupby(["reader", "exam"])["seconds"].transform("min") > 0]
     if untimed := (len(readings) - len(timed)) // 2:
         notes.append(f"Pairs not timed because a reading has no recorded time: {untimed:,}.")
@@ -122,6 +162,28 @@ def analyse_reader_study(
         time_ratio=_gain("time", time_gain, timed, notes),
         notes=notes,
     )
+
+
+def _refuse_namesakes(exams: Sequence[ExamFolder]) -> None:
+    """A reference knows an exam by its folder's name, so namesakes would share their lesions."""
+    uses = Counter(exam.name.casefold() for exam in exams)
+    if alike := [exam.path for exam in exams if uses[exam.name.casefold()] > 1]:
+        raise UserError(f"{listed(alike)} share a name. Give each exam once, under its own name.")
+
+
+def _truth(
+    exams: Sequence[ExamFolder],
+    paired: Sequence[ExamFolder],
+    reference: TableSource | None,
+    mapping: Mapping[str, str],
+) -> Reference:
+    """The lesions of the exams that have a finished pair."""
+    if reference is None:
+        # Only where a lesion lies matters here, and the study's classes need not be the model's.
+        agreed = consensus_lesions(paired)
+        reference = agreed.assign(label=agreed["label"].where(agreed["label"] == INCONCLUSIVE, ""))
+    left_out = {exam.name for exam in exams} - {exam.name for exam in paired}
+    return read_reference(reference, paired, left_out, mapping)
 
 
 def _finished_pairs(reviews: Sequence[Review]) -> tuple[dict[Review, list[Sitting]], list[str]]:
@@ -148,24 +210,27 @@ def _finished_pairs(reviews: Sequence[Review]) -> tuple[dict[Review, list[Sittin
     return pairs, notes
 
 
-def _against(lesions: Sequence[Lesion], sitting: Sitting, exam: str) -> tuple[Row, list[Row]]:
+def _against(
+    lesions: Sequence[Lesion], sitting: Sitting, exam: str
+) -> tuple[_Reading, list[_Detection]]:
     """A reading's own row, and a row for each lesion that it could have found."""
     reader, marks = sitting.reader, [np.array(mark.frames) for mark in sitting.lesions]
     hits = np.array([[lesion.holds(mark).any() for mark in marks] for lesion in lesions], bool)
     hits = hits.reshape(len(lesions), len(marks))
-    who = {"reader": reader.name.casefold(), "exam": exam, "arm": reader.mode, "turn": reader.turn}
-    detections = [
-        who | {"lesion": f"{exam}-{place}", "found": int(hits[place].any())}
+    who = (reader.name.casefold(), exam, reader.mode, reader.turn)
+    reading = _Reading(
+        *who,
+        seconds=sitting.activity.active_seconds,
+        frames_seen=sitting.activity.frames_seen,
+        false_marks=int((~hits.any(axis=0)).sum()),
+        is_normal=not lesions,
+        called_normal=not lesions and reader.conclusion == NORMAL_EXAM,
+    )
+    return reading, [
+        _Detection(*who, lesion=f"{exam}-{place}", found=int(hits[place].any()))
         for place, lesion in enumerate(lesions)
         if lesion.label != INCONCLUSIVE
     ]
-    return who | {
-        "seconds": sitting.activity.active_seconds,
-        "frames_seen": sitting.activity.frames_seen,
-        "false_marks": int((~hits.any(axis=0)).sum()),
-        "is_normal": not lesions,
-        "called_normal": not lesions and reader.conclusion == NORMAL_EXAM,
-    }, detections
 
 
 def _arm(arm: str, readings: pd.DataFrame, detections: pd.DataFrame) -> Arm:

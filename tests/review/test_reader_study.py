@@ -8,6 +8,7 @@ from scipy import stats
 from simulated_readers import simulate
 
 from crohnlab import api
+from crohnlab.errors import UserError
 from crohnlab.review import Enrolment, Review
 from crohnlab.review.activity import Heartbeat
 from crohnlab.review.changes import Conclude
@@ -62,3 +63,49 @@ def test_readings_in_the_app_give_the_counts_worked_out_by_hand(tmp_path, cli):
     assert listed["arms"] == study["arms"] and "5 of 6" in str(listed)
     alone = api.reader_study(reviews[0].exam.path)
     assert "needs at least two readers and two exams" in " ".join(alone["notes"])
+
+
+def read_by_all(folder, lesions, classes=None):
+    """An exam in which an annotator and a paired reader have marked these spans."""
+    review = Review(make_exam(folder, 30))
+    enrol([review], Enrolment({"paired": ["a"], "annotate": ["expert"]}, classes=classes))
+    for reader in review.store.readers():
+        for span in lesions:
+            review.answer(reader, *span, [classes[1] if classes else "AU"])
+        review.change(reader, Conclude("lesions" if lesions else "normal"))
+    return review.exam.path
+
+
+def test_a_references_unknown_labels_are_asked_about(tmp_path, cli):
+    exam, table = read_by_all(tmp_path / "x", [(3, 4)]), tmp_path / "lesions.csv"
+    table.write_text("exam,first_frame,last_frame,label\nx,3,4,Polyp\nx,20,22,Pylorus\n")
+    words = ["reader-study", exam, "--reference", table]
+    assert "--map 'Polyp=lesion'" in cli.error(*words)
+    aided = cli(*words, "--map", "Polyp=lesion", "Pylorus=normal")["arms"]["aided"]
+    assert (aided["lesions"], aided["found"]) == (1, 1)
+    assert "--reference" in cli.error("reader-study", exam, "--map", "Polyp=lesion")
+
+
+def test_the_consensus_serves_with_classes_of_ones_own(tmp_path):
+    classes = ["Tidy", "Polyp"]
+    exams = [
+        read_by_all(tmp_path / "x", [(3, 4)], classes),
+        read_by_all(tmp_path / "y", [], classes),
+    ]
+    aided = api.reader_study(exams)["arms"]["aided"]
+    assert (aided["lesions"], aided["found"], aided["called_normal"]) == (1, 1, 1)
+
+
+def test_a_reference_may_name_an_exam_that_has_no_finished_pair(tmp_path):
+    exams = [read_by_all(tmp_path / "well", []), make_exam(tmp_path / "later", 30).path]
+    table = pd.DataFrame({"exam": ["later"], "first_frame": [3], "last_frame": [4]})
+    assert api.reader_study(exams, table)["arms"]["aided"]["called_normal"] == 1
+
+
+def test_exams_of_one_name_never_share_their_lesions(tmp_path):
+    first = read_by_all(tmp_path / "north/exam1", [(3, 4)])
+    second = tmp_path / "south/exam1"
+    second.parent.mkdir()
+    read_by_all(tmp_path / "another", [(20, 22)]).rename(second)
+    with pytest.raises(UserError, match="share a name"):
+        api.reader_study([first, second])
