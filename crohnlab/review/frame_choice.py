@@ -14,7 +14,8 @@ SAMPLE_SEED = 0
 
 def choose_frames(typed: str, content: ExamContent, store: ReadingStore) -> list[int]:
     """The chosen frames in order. For `all` it gives none, as the store keeps that choice."""
-    text, exam = "".join(typed.lower().split()), content.folder.path
+    text = re.sub(r"\s*([-,:])\s*", r"\1", typed.strip().lower())  # "10 20" must not become 1020
+    exam = content.folder.path
     if text == "all":
         return []
     if text == "selected":
@@ -32,7 +33,9 @@ def choose_frames(typed: str, content: ExamContent, store: ReadingStore) -> list
             )
         chosen = content.within((min(pair), max(pair)) for pair in ends)
     else:
-        raise UserError(f"--frames {text}: give all, selected, sample:N, or like 10-90,400.")
+        raise UserError(
+            f"--frames cannot be '{text}'. Give all, selected, sample:N, or numbers like 10-90,400."
+        )
     if not chosen:
         raise UserError(f"--frames {text} chooses no frame of {exam}. Choose others.")
     return chosen

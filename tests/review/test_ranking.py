@@ -2,11 +2,14 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from pages import click, says
 from serving import serving_in_thread
 
 from crohnlab import api
+from crohnlab.errors import UserError
 from crohnlab.review.ranking.preferences import preferences
+from crohnlab.review.ranking.store import MapRanking
 
 METHODS = ["grad-cam", "gradients", "guided-backprop"]
 
@@ -64,4 +67,15 @@ def test_maps_are_ranked_blind_in_the_browser(learned, study, cli, visit, tmp_pa
     best = pd.read_csv(tmp_path / "ranks.csv").query("rank == 1").iloc[0]
     query = "SELECT jpeg FROM pictures JOIN frames USING (frame) WHERE image = ? AND method = ?"
     assert ranking._rows(query, best["image"], best["method"]) == [(ranking.picture(ranker, 0, 3),)]
-    assert [link.reader for link in ranking.enrol(["A"], ["a"])] == ["b"]
+
+
+def test_a_revoked_reader_who_is_named_again_is_told_of(tmp_path):
+    ranking = MapRanking(tmp_path)
+    ranking.create([("frame.png", dict.fromkeys(METHODS, b""))])
+    ranking.enrol(["Ana", "Ben"], ["ana"])
+    with pytest.raises(UserError, match="Did you mean 'Ben'"):
+        ranking.enrol([], ["Benn"])
+    app = api.ranking_serve(tmp_path, readers="ANA", port=0)
+    app.then.__self__.listener.close()
+    assert [link["reader"] for link in app["readers"]] == ["Ben"]
+    assert app["notes"] == ["ANA was revoked, and gets no new link."]

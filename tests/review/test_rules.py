@@ -99,6 +99,7 @@ def test_choosing_frames_and_classes(review, cli):
     words = ["review", review.exam.path, "--port", 0]
     assert "a name has one mode" in cli.error(*words, "--blind", "new", "--assisted", "A")
     assert "past the last frame" in cli.error(*words, "--blind", "new", "--frames", "1-100")
+    assert "cannot be '1 2'" in cli.error(*words, "--frames", "1 2")
     assert "Put 'Normal' first" in cli.error(*words, "--classes", "Polyp", "Normal")
     assert "Did you mean" in cli.error(*words, "--revoke", "aa")
     assert review.store.readers() == [selector, a]

@@ -35,6 +35,10 @@ class Ranker:
     secret: str | None
     seed: int
 
+    def slots(self, frame: int, methods: Sequence[str]) -> list[str]:
+        """The methods in the order in which this reader is shown their maps of a frame."""
+        return _shuffled(methods, f"{self.seed} {frame}")
+
 
 class MapRanking:
     """Each reader gets the frames in an order of their own, and each frame's maps shuffled anew.
@@ -69,8 +73,8 @@ class MapRanking:
         """Everyone who was ever enrolled."""
         return [Ranker(*row) for row in self._rows("SELECT * FROM rankers ORDER BY rowid")]
 
-    def enrol(self, names: Sequence[str], revoke: Sequence[str]) -> list[Link]:
-        """Add and revoke readers, and give the links. A revoked reader stays so."""
+    def enrol(self, names: Sequence[str], revoke: Sequence[str]) -> None:
+        """Add and revoke readers. A revoked reader stays so."""
         known = {ranker.name.casefold(): ranker.name for ranker in self.rankers()}
         with transaction(self.path, write=True) as database:
             for name in map(tidy_name, names):
@@ -78,18 +82,21 @@ class MapRanking:
                 database.execute("INSERT OR IGNORE INTO rankers VALUES (?, ?, ?)", row)
             for name in map(tidy_name, revoke):
                 if name.casefold() not in known:
-                    raise UserError(f"--revoke: no reader is '{name}'. {suggestion(name, known)}")
+                    hint = suggestion(name, known.values())
+                    raise UserError(f"--revoke: no reader is named '{name}'. {hint}")
                 query = "UPDATE rankers SET secret = NULL WHERE name = ?"
                 database.execute(query, (known[name.casefold()],))
+
+    def links(self) -> list[Link]:
+        """A link for each reader who has one."""
         return [Link(r.name, "ranking", f"r/{r.secret}/") for r in self.rankers() if r.secret]
 
     def holder(self, secret: str) -> Ranker | None:
         """The reader whose link this is, or None if it is nobody's or has been revoked."""
-        live = (ranker for ranker in self.rankers() if ranker.secret)
-        given = secret.encode()
-        return next(
-            (r for r in live if secrets.compare_digest(str(r.secret).encode(), given)), None
-        )
+        for ranker in self.rankers():
+            if ranker.secret and secrets.compare_digest(ranker.secret.encode(), secret.encode()):
+                return ranker
+        return None
 
     def methods(self) -> list[str]:
         """The methods that are compared, in alphabetical order."""
@@ -103,7 +110,7 @@ class MapRanking:
     def _frame_and_slots(self, ranker: Ranker, place: int) -> tuple[int, list[str]]:
         if not 0 <= place < len(order := self._order(ranker)):
             raise NotAvailable
-        return order[place], _shuffled(self.methods(), f"{ranker.seed} {order[place]}")
+        return order[place], ranker.slots(order[place], self.methods())
 
     def picture(self, ranker: Ranker, place: int, slot: int) -> bytes:
         """The plain frame for slot 0, and from slot 1 its maps."""
@@ -118,7 +125,7 @@ class MapRanking:
         saved = dict(self._rows("SELECT frame, ranks FROM rankings WHERE name = ?", ranker.name))
         methods = self.methods()
         return [
-            [json.loads(saved[frame])[m] for m in _shuffled(methods, f"{ranker.seed} {frame}")]
+            [json.loads(saved[frame])[m] for m in ranker.slots(frame, methods)]
             if frame in saved
             else None
             for frame in self._order(ranker)

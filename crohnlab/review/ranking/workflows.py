@@ -9,6 +9,7 @@ from crohnlab.files.sheets import write_csv
 from crohnlab.review.ranking.pictures import pictures_to_rank
 from crohnlab.review.ranking.preferences import Preferences, preferences
 from crohnlab.review.ranking.store import MapRanking
+from crohnlab.review.readers import tidy_name
 from crohnlab.review.ready_app import Address, ReadyApp, open_port
 
 
@@ -28,8 +29,14 @@ def prepare_ranking(
         study.create(pictures_to_rank(maps, images))
     elif maps or images:
         notes.append(f"{folder} keeps the pictures that it has. For other maps, use a new folder.")
-    links = study.enrol(readers, revoke)
-    return open_port(study, links, notes, {"study": folder}, address, bool(revoke))
+    revoked = {ranker.name.casefold() for ranker in study.rankers() if ranker.secret is None}
+    notes += [
+        f"{name} was revoked, and gets no new link."
+        for name in map(tidy_name, readers)
+        if name.casefold() in revoked
+    ]
+    study.enrol(readers, revoke)
+    return open_port(study, study.links(), notes, {"study": folder}, address, bool(revoke))
 
 
 def ranking_preferences(folder: Path, out: Path | None, overwrite: bool) -> Preferences:
