@@ -96,7 +96,7 @@ def review(
     folders = list(find_exams(as_paths(exams), masked_into, whole_frame, one_exam, prepare=serves))
     if export:
         summary = workflows.export_cohort(folders, setup, as_path(export), overwrite)
-        return Result(summary, workflows.export_blocks(summary), [summary.out])
+        return Result(summary, summary.blocks(), [summary.out])
     if reports:
         written = workflows.write_reports(folders, setup, as_path(reports), overwrite)
         return Result(written, [Notes(written.notes)], written.reports)

@@ -51,10 +51,9 @@ class Enrolment:
     @property
     def is_empty(self) -> bool:
         """Whether it would change nothing."""
+        has_names = any([*self.names.values(), self.revoke, self.restore])
         settings = (self.frames, self.classes, self.washout_days)
-        return (
-            not any([*self.names.values(), self.revoke, self.restore]) and settings == (None,) * 3
-        )
+        return not has_names and all(setting is None for setting in settings)
 
 
 def enrol(reviews: Sequence["Review"], enrolment: Enrolment) -> list[str]:
@@ -72,10 +71,7 @@ def enrol(reviews: Sequence["Review"], enrolment: Enrolment) -> list[str]:
         for r in reviews
     ]
     revoked = ({r.name.casefold() for r in everyone if r.secret is None} | revoke) - restore
-    links = {r.name.casefold(): r.secret for r in reversed(everyone) if r.secret}
-    links = {key: secret for key, secret in links.items() if key not in revoke}
-    for key in (*(name.casefold() for name in wanted), *restore):
-        links.setdefault(key, new_secret())
+    links = _secrets(everyone, revoke, [*map(str.casefold, wanted), *restore])
     orders = Counterbalance(rosters)
 
     for place, review in enumerate(reviews):
@@ -90,10 +86,21 @@ def enrol(reviews: Sequence["Review"], enrolment: Enrolment) -> list[str]:
             if (frames := lists[place]) is not None:
                 records.set_blind_frames(frames)
     return [
-        f"{name} was revoked, and stays so. To give them a new link, add --restore."
+        f"{name} was revoked, and gets no new link unless you add --restore."
         for name in wanted
         if name.casefold() in revoked - revoke
     ]
+
+
+def _secrets(
+    everyone: Sequence[Reader], revoke: set[str], joining: Sequence[str]
+) -> dict[str, str]:
+    """The secret for each of the `joining`. Whoever still has a link keeps it, in every exam."""
+    kept: dict[str, str] = {}
+    for reader in everyone:
+        if reader.secret and (key := reader.name.casefold()) not in revoke:
+            kept.setdefault(key, reader.secret)
+    return {key: kept.get(key) or new_secret() for key in joining}
 
 
 def _add(records: Records, name: str, modes: Sequence[str], secret: str) -> None:
@@ -118,7 +125,8 @@ def _known_names(option: str, typed: Sequence[str], everyone: Sequence[Reader]) 
     known = {reader.name.casefold(): reader.name for reader in everyone}
     for name in map(tidy_name, typed):
         if name.casefold() not in known:
-            raise UserError(f"{option}: no reader is '{name}'. {suggestion(name, known.values())}")
+            hint = suggestion(name, known.values())
+            raise UserError(f"{option}: no reader is named '{name}'. {hint}")
     return {tidy_name(name).casefold() for name in typed}
 
 
@@ -136,7 +144,8 @@ def _wanted(
             raise UserError(f"'{role}' is not a role. {suggestion(role, ROLES)}")
         if names and unscored and role in (ASSISTED, PAIRED):
             raise UserError(
-                f"{listed(unscored)} has no model's scores. Use `screen`, or --annotate."
+                f"--{role} needs a model's scores, and there are none for {listed(unscored)}. Run "
+                "`screen` first, or read without the model by --annotate."
             )
         for name in map(tidy_name, names):
             taken = [(reader.name, reader.role) for reader in everyone] + list(wanted.items())
@@ -144,7 +153,7 @@ def _wanted(
             # Whoever has seen the model or others' answers can no longer read blind.
             if other := next((earlier for _, earlier in same if earlier != role), None):
                 raise UserError(
-                    f"'{name}' is already enrolled as {other}, and a name has one mode. "
+                    f"'{name}' is already enrolled as {other}, and a name can have only one role. "
                     f"Use another name for {role}."
                 )
             wanted[same[0][0] if same else name] = role

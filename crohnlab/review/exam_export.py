@@ -2,7 +2,7 @@
 
 import io
 from collections import Counter
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,16 +15,27 @@ from crohnlab.review.readers import ASSISTED, BLIND, CONSENSUS, COORDINATOR, Rea
 from crohnlab.review.rules import Rules
 from crohnlab.review.session import Review
 from crohnlab.review.sittings import Sitting, sitting_of
-from crohnlab.review.study_readings import PHASES, counted_readings, frame_labels
+from crohnlab.review.study_readings import PHASES, FrameLabel, counted_readings, frame_labels
 from crohnlab.review.vocabulary import SEPARATOR
 
-Row = dict[str, Any]
+Row = dict[str, object]
 # What is saved and yet left out of a table. Each is counted in the export's notes.
 OUTSIDE_LIST = "Answers left out because their frames are not in the blind list"
 SUPERSEDED = "Consensus answers left out because a later one replaced them"
 MASK_WITHOUT_LESION = "Masks left out because their frames have no lesion class"
 NOTE_WITHOUT_ANSWER = "Notes that are only in annotations/, because their frames have no answer"
 INCOMPLETE_SCORE = "Clinical scores that are half filled in, and so have no total"
+
+
+class ManifestRow(NamedTuple):
+    """One answered frame. `image` and `mask` are paths in the study, and it may have no mask."""
+
+    image: str
+    video: str
+    frame: int
+    label: str
+    label_source: str
+    mask: str
 
 
 class ExamExport:
@@ -37,11 +48,13 @@ class ExamExport:
         masks: Each mask's PNG, by its path in the study.
         annotations: The content of each JSON file, by its path in the study.
         left_out: How often each reason to leave something out applies.
+        is_unread: Whether nobody has entered anything, nor finished the exam as normal.
     """
 
     def __init__(self, review: Review) -> None:
         self.review, self.code = review, review.code
         self.left_out: Counter[str] = Counter()
+        self.is_unread = True
         self.masks: dict[str, bytes] = {}
         self.annotations: dict[str, Row] = {}
         self.tables: dict[str, list[Row]] = {"sittings": [], "lesions": [], "scores": []}
@@ -54,12 +67,6 @@ class ExamExport:
                     sitting = sitting_of(rules, reader)
                     self._add_to_tables(sitting)
                     self._add_annotations(rules, sitting)
-
-    @property
-    def is_unread(self) -> bool:
-        """Whether nobody has entered anything, nor finished the exam as normal."""
-        entered = ("annotations", "notes", "masked_frames", "scores", "landmarks", "conclusion")
-        return not any(content[key] for content in self.annotations.values() for key in entered)
 
     def image(self, frame: int) -> str:
         """A frame's path in the study. It holds nothing of the source's name."""
@@ -83,28 +90,32 @@ class ExamExport:
             for reader, frame, answer in counted_readings(rules)
         ]
 
-    def _frames(self, rules: Rules) -> list[Row]:
-        labels, vocabulary = frame_labels(rules), self.settings.vocabulary
+    def _frames(self, rules: Rules) -> list[ManifestRow]:
+        labels = frame_labels(rules)
+        masks = {
+            frame: self._add_mask(rules, frame, painters)
+            for frame, painters in self._painters(rules, labels).items()
+        }
+        return [
+            ManifestRow(
+                self.image(frame), self.code, frame, own.label, own.source, masks.get(frame, "")
+            )
+            for frame, own in labels.items()
+        ]
+
+    def _painters(self, rules: Rules, labels: dict[int, FrameLabel]) -> dict[int, list[Reader]]:
+        """By frame, whose masks count. Both the painter and the study must call it a lesion."""
+        is_lesion = self.settings.vocabulary.is_lesion
         painters: dict[int, list[Reader]] = {}
-        for reader in rules.readers:
-            for frame in rules.records.mask_versions(reader) if reader.mode in PHASES else ():
-                answer = rules.answers_on_view(reader).get(frame)
-                calls = (answer.most_severe, labels[frame].label) if answer else ("",)
-                if all(map(vocabulary.is_lesion, calls)):
+        for reader in (reader for reader in rules.readers if reader.mode in PHASES):
+            answers = rules.answers_on_view(reader)
+            for frame in rules.records.mask_versions(reader):
+                answer = answers.get(frame)
+                if answer and is_lesion(answer.most_severe) and is_lesion(labels[frame].label):
                     painters.setdefault(frame, []).append(reader)
                 else:
                     self.left_out[MASK_WITHOUT_LESION] += 1
-        return [
-            {
-                "image": self.image(frame),
-                "video": self.code,
-                "frame": frame,
-                "label": own.label,
-                "label_source": own.source,
-                "mask": self._add_mask(rules, frame, painters[frame]) if frame in painters else "",
-            }
-            for frame, own in labels.items()
-        ]
+        return painters
 
     def _add_mask(self, rules: Rules, frame: int, painters: list[Reader]) -> str:
         """The mean of the panel's masks, or else of all the readers'. Gives its path."""
@@ -144,7 +155,9 @@ class ExamExport:
         """A JSON file for each exam and reader, like those of the thesis's annotation tool."""
         reader = sitting.reader
         answers, notes = rules.records.answers(reader), rules.records.notes(reader)
-        counted = rules.counted(reader)
+        counted, masked = rules.counted(reader), sorted(rules.records.mask_versions(reader))
+        if any([answers, notes, masked, sitting.scores, sitting.landmarks, reader.conclusion]):
+            self.is_unread = False
         uncounted = SUPERSEDED if reader.mode == CONSENSUS else OUTSIDE_LIST
         self.left_out[uncounted] += len(answers) - len(counted)
         self.left_out[NOTE_WITHOUT_ANSWER] += len(notes.keys() - counted.keys())
@@ -165,7 +178,7 @@ class ExamExport:
                 for frame, answer in answers.items()
             ],
             "notes": notes,
-            "masked_frames": sorted(rules.records.mask_versions(reader)),
+            "masked_frames": masked,
             "landmarks": sitting.landmarks,
             "scores": {
                 name: {"descriptors": score.descriptors}

@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.classes import INCONCLUSIVE
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_bytes, write_json
+from crohnlab.files.digests import file_digest
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.sheets import write_csv
+from crohnlab.reporting.document import Block, Notes
 from crohnlab.review.cohort import Cohort
 from crohnlab.review.exam_export import ExamExport
 from crohnlab.review.study_folder import ExportRecord, StudyFolder, labels_digest
@@ -45,6 +47,15 @@ class ExportSummary:
     out: Path
     key: Path
 
+    def blocks(self) -> list[Block]:
+        """The export in a few sentences."""
+        return [
+            f"The study has {counted(self.readings, 'reading')} of "
+            f"{counted(self.frames, 'frame')}, and a label for {counted(self.labelled, 'frame')}.",
+            Notes(self.notes),
+            f"{self.key} leads from the study back to the exams. Do not share it.",
+        ]
+
 
 def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False) -> ExportSummary:
     """Write the exams' readings as a data set, or bring an earlier export up to date.
@@ -57,7 +68,7 @@ def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False
     classes = _common_classes(shares)
     unread = [share.review.exam.path for share in shares if share.is_unread]
     if len(unread) == len(shares):
-        raise UserError(f"{listed(unread)} has no readings yet.")
+        raise UserError(f"There are no readings yet of {listed(unread)}.")
     if not overwrite:
         folder.refuse_edits()
     tables, notes = _frame_tables(shares, folder, overwrite)
@@ -69,12 +80,12 @@ def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False
         _write(folder, shares, tables, classes)
         write_csv(folder.key, _key(shares))
 
-    labels = pd.Series([row["label"] for share in shares for row in share.frames], dtype=str)
+    labels = pd.Series([row.label for share in shares for row in share.frames], dtype=str)
     left_out = sum((share.left_out for share in shares), Counter())
     left_out["Frames that have no label until their consensus"] = int((labels == "").sum())
     notes += [f"{reason}: {count:,}." for reason, count in left_out.items() if count]
     if unread:
-        notes.append(f"No readings yet: {listed(unread)}.")
+        notes.append(f"These exams have no readings yet: {listed(unread)}.")
     readings = sum(len(share.readings) for share in shares)
     labelled = int((~labels.isin(["", INCONCLUSIVE])).sum())
     return ExportSummary(readings, len(labels), labelled, notes, out, folder.key)
@@ -86,7 +97,7 @@ def _common_classes(shares: Sequence[ExamExport]) -> list[str]:
         if share.settings.vocabulary != first.settings.vocabulary:
             raise UserError(
                 f"{share.review.exam.path} is read with other classes than "
-                f"{first.review.exam.path}. Export each study's exams apart."
+                f"{first.review.exam.path}. Export each study's exams separately."
             )
     return list(first.settings.classes)
 
@@ -146,13 +157,13 @@ def _write(
     folder.begin(codes)
     for share in shares:
         for row in share.frames:
-            if not (path := folder.path / row["image"]).exists():
-                write_bytes(path, share.review.content.jpeg(row["frame"]))
+            if not (path := folder.path / row.image).exists():
+                write_bytes(path, share.review.content.jpeg(row.frame))
         for name, png in share.masks.items():
             write_bytes(folder.path / name, png)
         for name, content in share.annotations.items():
             write_json(folder.path / name, content)
-        written |= {*(row["image"] for row in share.frames), *share.masks, *share.annotations}
+        written |= {*(row.image for row in share.frames), *share.masks, *share.annotations}
     for name, table in tables.items():
         write_csv(folder.path / name, table)
     guarded = [*(tables.keys() - {"manifest.csv"}), *(n for share in shares for n in share.masks)]
@@ -161,7 +172,7 @@ def _write(
         classes=classes,
         patients={share.code: share.settings.patient or share.code for share in shares},
         labels=labels_digest(tables["manifest.csv"]) if "manifest.csv" in tables else None,
-        files=dict(folder.digests(sorted(guarded))),
+        files={name: file_digest(folder.path / name) for name in sorted(guarded)},
     )
     folder.finish(record, written)
 
@@ -175,8 +186,8 @@ def _key(shares: Sequence[ExamExport]) -> pd.DataFrame:
         rows.append(whose | {"patient": settings.patient, "date": settings.date})
         names = exam.scores().frames.set_index("frame")["name"].dropna()
         rows += [
-            {"exam": share.code, "image": row["image"], "source": names[row["frame"]]}
+            {"exam": share.code, "image": row.image, "source": names[row.frame]}
             for row in share.frames
-            if row["frame"] in names
+            if row.frame in names
         ]
     return pd.DataFrame(rows).fillna("")

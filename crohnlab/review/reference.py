@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from crohnlab.data.classes import INCONCLUSIVE
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.review.lesions import lesions_of
 from crohnlab.review.readers import ANNOTATE, ASSISTED
@@ -63,8 +63,8 @@ def _refuse_unsettled(review: Review, rules: Rules) -> None:
     waiting, awaited = rules.waiting(frame_count)
     if waiting:
         raise UserError(
-            f"{path} has {waiting:,} frames that wait for {listed(awaited)}. Let them finish, or "
-            "--revoke them."
+            f"In {path}, {counted(waiting, 'frame has', 'frames have')} to wait for "
+            f"{listed(awaited)}. Let them finish, or --revoke them."
         )
     if unsettled := sorted(rules.disputed - rules.settlements.keys()):
         raise UserError(

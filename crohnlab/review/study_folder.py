@@ -1,6 +1,6 @@
 """An exported study's folder: what the last export wrote there, and what its user has added."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -96,7 +96,8 @@ class StudyFolder:
         """Remove what an earlier export wrote and this one did not, then record this one."""
         earlier = [path for pattern in OUR_FILES for path in self.path.glob(pattern)]
         tables = [*self.path.glob("*.csv"), *self.path.glob("tables/*.csv")]
-        earlier += [path for path in tables if self._name(path) in self._earlier_tables]
+        ours = {"manifest.csv", "readings.csv", *self.earlier.files}
+        earlier += [path for path in tables if self._name(path) in ours]
         for path in earlier:
             if self._name(path) not in written:
                 path.unlink()
@@ -104,14 +105,6 @@ class StudyFolder:
             if not any(folder.iterdir()):
                 folder.rmdir()
         write_versioned(self._marker, record)
-
-    def digests(self, names: Collection[str]) -> Mapping[str, str]:
-        """The digest of each of these files of the study."""
-        return {name: file_digest(self.path / name) for name in names}
-
-    @property
-    def _earlier_tables(self) -> set[str]:
-        return {"manifest.csv", "readings.csv", *self.earlier.files}
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.path).as_posix()

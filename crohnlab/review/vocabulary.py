@@ -78,5 +78,5 @@ class Vocabulary:
         if len(chosen) != len(labels):
             raise UserError("Choose among the study's classes, each at most once.")
         if len(chosen) > 1 and not all(map(self.is_lesion, chosen)):
-            raise UserError("Normal and inconclusive each stand alone.")
+            raise UserError("Normal and inconclusive cannot be combined with another class.")
         return chosen

@@ -9,7 +9,6 @@ from crohnlab.exam.folder import ExamFolder
 from crohnlab.files.atomic import write_text
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.sheets import TableSource
-from crohnlab.reporting.document import Block, Notes
 from crohnlab.review.cohort import Cohort
 from crohnlab.review.details import read_details, set_details
 from crohnlab.review.enrolment import Enrolment, enrol
@@ -75,16 +74,6 @@ def export_cohort(
     summary = export_study(exams, out, overwrite)
     summary.notes.extend(notes)
     return summary
-
-
-def export_blocks(summary: ExportSummary) -> list[Block]:
-    """An export in a few sentences."""
-    return [
-        f"{summary.readings:,} readings of {summary.frames:,} frames; {summary.labelled:,} frames "
-        "have a label.",
-        Notes(summary.notes),
-        f"{summary.key} leads from the study back to the exams. Do not share it.",
-    ]
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,7 @@ def test_a_revocation_lasts_until_it_is_restored(review, cli, tmp_path):
     with pytest.raises(NotAvailable):
         review.answer(a, 0, 0, ["N"])
     cohort = Cohort([review.exam, make_exam(tmp_path / "later", 5)])
-    assert "stays so" in enrol(cohort.reviews, Enrolment({"blind": ["a", "b"]}))[0]
+    assert "gets no new link" in enrol(cohort.reviews, Enrolment({"blind": ["a", "b"]}))[0]
     assert [link.reader for link in cohort.links()] == ["b"] and not cohort.holder(a.secret)
     assert cohort.reviews[1].store.readers()[0].secret == b.secret
     enrol(cohort.reviews, Enrolment(restore=["a"]))
@@ -97,7 +97,7 @@ def test_choosing_frames_and_classes(review, cli):
     selector, a = review.enrol({"annotate": ["s"], "blind": ["a"]}, frames="10-12, 40")
     assert sorted(views.queue(review, a, "shuffled").frames) == [10, 11, 12, 40]
     words = ["review", review.exam.path, "--port", 0]
-    assert "a name has one mode" in cli.error(*words, "--blind", "new", "--assisted", "A")
+    assert "only one role" in cli.error(*words, "--blind", "new", "--assisted", "A")
     assert "past the last frame" in cli.error(*words, "--blind", "new", "--frames", "1-100")
     assert "cannot be '1 2'" in cli.error(*words, "--frames", "1 2")
     assert "Put 'Normal' first" in cli.error(*words, "--classes", "Polyp", "Normal")

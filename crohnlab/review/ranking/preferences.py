@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pandas as pd
 
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, counted
 from crohnlab.reporting.document import Block, Notes, Rows, Table, number, p_value, percent
 from crohnlab.review.inference import estimate_term
 from crohnlab.stats.estimate import Difference
@@ -48,6 +48,8 @@ class Preferences:
     def blocks(self) -> list[Block]:
         """The result in a sentence and two tables."""
         verdict = f"They prefer {self.preferred} to every other method."
+        if not self.preferred:
+            verdict = "No method is shown to be preferred to all others."
         ranks: Rows = [
             [m.method, number(m.mean_rank, ".2f"), percent(m.first_share)] for m in self.methods
         ]
@@ -61,8 +63,8 @@ class Preferences:
             for pair in self.pairs
         ]
         return [
-            f"{self.readers:,} readers ranked the maps of {self.frames:,} frames. "
-            + (verdict if self.preferred else "No method is shown to be preferred to all others."),
+            f"{counted(self.readers, 'reader')} ranked the maps of "
+            f"{counted(self.frames, 'frame')}. {verdict}",
             Notes(self.notes),
             Table("Methods", ["Method", "Mean rank", "First, %"], ranks, "Rank 1 is the best."),
             Table(

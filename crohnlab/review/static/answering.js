@@ -28,6 +28,12 @@ function answer(frames, labels) {
   return null;
 }
 
+/** After a change that leads to no other frame: lets go of the page, and says what became of the change. */
+function stayAfter(outcome, heading) {
+  if (state.heading === heading) head();
+  say(outcome?.message ?? state.status, !outcome && state.isWarning);
+}
+
 /** The page moves on only once the answer is on the disk. */
 async function answerAndGoOn(frames, labels) {
   if (state.answeredHere) {
@@ -38,10 +44,7 @@ async function answerAndGoOn(frames, labels) {
   const outcome = await answer(frames, labels);
   if (outcome && state.shown === frame) Object.assign(state, { answeredHere: true, anchor: null });
   if (state.heading === heading && outcome) await nextUnanswered(state.position, outcome.message);
-  else {
-    if (state.heading === heading) head();
-    say(outcome?.message ?? state.status, !outcome && state.isWarning);
-  }
+  else stayAfter(outcome, heading);
 }
 
 export async function toggleClass(label) {
@@ -78,10 +81,7 @@ export async function stepHistory(kind) {
   const outcome = await submit({ kind });
   if (outcome) state.answeredHere = false;
   if (state.heading === heading && outcome && outcome.frame !== null) await goTo(outcome.frame, outcome.message);
-  else {
-    if (state.heading === heading) head();
-    say(outcome?.message ?? state.status, !outcome && state.isWarning);
-  }
+  else stayAfter(outcome, heading);
 }
 
 export async function toggleLandmark(name) {

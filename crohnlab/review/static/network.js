@@ -1,7 +1,7 @@
 // Requests. Every address is relative, so each carries the reader's secret and works behind a proxy.
 
 /** `reason` is "offline" where trying again may help, and otherwise the server's. */
-export class Failure extends Error {
+class Failure extends Error {
   constructor(reason, message) {
     super(message);
     this.reason = reason;
