@@ -23,9 +23,11 @@ def as_paths(locations: "Location | Sequence[Location]") -> list[Path]:
     return [as_path(location) for location in several]
 
 
-def as_names(names: str | Sequence[str]) -> list[str]:
-    """One name or several, as a list."""
-    return [names] if isinstance(names, str) else list(names)
+def as_names(names: str | Sequence[str] | None) -> list[str]:
+    """No name, one or several, as a list. A DataFrame's labels may be numbers, and become text."""
+    if names is None:
+        return []
+    return [names] if isinstance(names, str) else list(map(str, names))
 
 
 def as_table(table: TableOrPath) -> "Path | pd.DataFrame":

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from crohnlab.api.arguments import Location, TableOrPath, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_table
 from crohnlab.api.exams import evaluate_exams
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError, listed
@@ -95,7 +95,7 @@ def evaluate(
         tables=TableOptions(_source(labels), columns or {}, pattern, no_ids, some_ids),
         data=_source(data),
         map=map or {},
-        by=[by] if isinstance(by, str) else by or (),
+        by=as_names(by),
         per=per,
         truth=truth,
         aggregate=aggregate,

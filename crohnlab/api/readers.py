@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from crohnlab.api.arguments import Location, TableOrPath, as_path, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_path, as_table
 from crohnlab.api.result import Result
 
 
@@ -37,7 +37,9 @@ def agreement(
     from crohnlab.data.readers.report import agreement_blocks
     from crohnlab.data.readers.workflows import ReadingsSource, study_agreement
 
-    source = ReadingsSource(as_table(readings), classes, negative, columns, readers)
+    source = ReadingsSource(
+        as_table(readings), as_names(classes), negative, columns, as_names(readers)
+    )
     path = as_path(out) if out else None
     measured = study_agreement(source, pattern, no_ids, path, overwrite)
     return Result(measured, agreement_blocks(measured), [path] if path else [])
@@ -72,6 +74,8 @@ def labels(
     from crohnlab.data.readers.report import label_blocks
     from crohnlab.data.readers.workflows import ReadingsSource, write_labels
 
-    source = ReadingsSource(as_table(readings), classes, negative, columns, readers)
+    source = ReadingsSource(
+        as_table(readings), as_names(classes), negative, columns, as_names(readers)
+    )
     counts = write_labels(source, as_path(out), keep_inconclusive, overwrite)
     return Result(counts, label_blocks(counts), [as_path(out)])

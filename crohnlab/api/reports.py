@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from crohnlab.api.arguments import Location, as_path
+from crohnlab.api.arguments import Location, as_names, as_path
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError
 from crohnlab.reporting.document import Notes, Section
@@ -40,7 +40,7 @@ def report(
     from crohnlab.saliency.gallery import stored_map_blocks
 
     run = Run(as_path(folder))
-    by, describe = ([names] if isinstance(names, str) else names for names in (by, describe))
+    by, describe = as_names(by), as_names(describe)
     if describe and paper is None:
         raise UserError("--describe chooses columns for the paper's table. Add --paper DIR.")
     if is_sweep(run.path):

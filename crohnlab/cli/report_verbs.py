@@ -3,7 +3,7 @@
 from argparse import Namespace
 from pathlib import Path
 
-from crohnlab.api import reports
+from crohnlab import api
 from crohnlab.api.result import Result
 from crohnlab.cli.verbs import Verbs, add_overwrite, options_of
 
@@ -29,4 +29,4 @@ def register(verbs: Verbs) -> None:
 
 def report(arguments: Namespace) -> Result:
     """One self-contained HTML file for a run or a sweep, and the materials for a paper."""
-    return reports.report(**options_of(arguments))
+    return api.report(**options_of(arguments))

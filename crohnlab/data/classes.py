@@ -119,13 +119,6 @@ class Classes:
         return tuple(name for name in self.names if name != self.negative)
 
     @property
-    def others_name(self) -> str:
-        """What two-way figures set against normal: lesions, or labels that may not be lesions."""
-        if all(name == LESION or crohn_name(name) for name in self.others):
-            return LESION
-        return " or ".join(filter(None, [", ".join(self.others[:-1]), self.others[-1]]))
-
-    @property
     def severity(self) -> dict[str, float]:
         """A rank for each label. Any lesion outranks a doubt, and a doubt outranks normal."""
         ranks = {name: float(index) for index, name in enumerate(self.names)}

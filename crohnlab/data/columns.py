@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -87,11 +87,6 @@ def find_column(cells: pd.DataFrame, name: str, columns: Columns) -> str | None:
     return spellings.get(name_key(name)) or standard.get(name_key(name))
 
 
-def with_note(sheet: Sheet, note: str) -> Sheet:
-    """The sheet with one more sentence for the user."""
-    return replace(sheet, notes=(*sheet.notes, note))
-
-
 def read_with_names(
     source: TableSource, given: dict[str, str], labels: str, key: str = "image"
 ) -> Sheet:
@@ -133,8 +128,8 @@ def _read_by_content(source: TableSource, given: dict[str, str], labels: str) ->
         source = Path(f"{file_of(source)}#{title}")
     sheet = read_with_names(source, given | {"image": names[0]}, labels)
     if passed_over and len(with_images) == 1:
-        sheet = with_note(sheet, f"The worksheet {listed(passed_over)} names no image: not read.")
-    return with_note(sheet, f"The images' names were read from the column '{names[0]}'.")
+        sheet = sheet.with_note(f"The worksheet {listed(passed_over)} names no image: not read.")
+    return sheet.with_note(f"The images' names were read from the column '{names[0]}'.")
 
 
 def _image_headers_by_worksheet(path: Path) -> dict[str, list[str]]:
@@ -191,4 +186,4 @@ def _with_one_hot_labels(sheet: Sheet, classes: list[str] | None) -> Sheet:
     names = marked.columns.to_numpy()
     labels = [FINDINGS_SEPARATOR.join(names[row]) for row in marked.to_numpy()]
     sheet = sheet.with_cells(cells.drop(columns=list(marks)).assign(label=labels))
-    return with_note(sheet, f"The labels were read from the columns {listed(marks, most=20)}.")
+    return sheet.with_note(f"The labels were read from the columns {listed(marks, most=20)}.")

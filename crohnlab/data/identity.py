@@ -12,11 +12,11 @@ import pandas as pd
 
 from crohnlab.data.patterns import PathPattern, combined
 from crohnlab.errors import UserError, listed
-from crohnlab.files.sheets import Sheet
+from crohnlab.files.sheets import MISSING_NUMBERS, Sheet, same_spelling
 
 ID_COLUMNS = ("patient", "video", "group")  # from the widest kind to the narrowest
 ID_WORD = re.compile("patient|video", re.IGNORECASE)  # decides only where the shape cannot
-MISSING_WORDS = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "unknown", "?", "-", ".")
+NO_VALUE = (*MISSING_NUMBERS, "unknown", "?")  # how people write that they have no id or label
 SPLIT_NAME = re.compile(
     r"(train(ing)?|val(id(ation)?)?|dev|test(ing)?|holdout)[ _-]?(set|data|images)?"
     r"|(fold|split)[ _-]?\d+",
@@ -63,7 +63,7 @@ def id_key(text: str) -> str:
     `007`, `7` and `7.0` have one key, and so have `P01` and `p1`. `NA` has none.
     """
     text = text.strip().casefold()
-    if text in MISSING_WORDS:
+    if text in NO_VALUE:
         return ""
     return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"^(\d+)[.,]0$", r"\1", text))
 
@@ -83,10 +83,7 @@ def respelled_ids(ids: pd.Series) -> list[str]:
 
 def same_ids(ids: pd.Series) -> pd.Series:
     """Each id in the commonest of its spellings, and a missing id as an empty cell."""
-    by_frequency = ids.value_counts().sort_index().sort_values(ascending=False, kind="stable")
-    spellings = by_frequency.index.to_series()
-    keys = id_keys(spellings)
-    return ids.map(spellings.groupby(keys).transform("first").where(keys != "", ""))
+    return same_spelling(ids, id_key)
 
 
 def widest_id(cells: pd.DataFrame) -> str | None:

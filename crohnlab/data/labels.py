@@ -62,7 +62,7 @@ def label_frames(
         sheet: The layout's rows, with any label versions from readings.
         columns: The columns of labels.
         layout: Where the rows came from.
-        data: The map, and the classes if the user declared them.
+        data: The map, any declared classes, and in `folds_by` any column that gives the folds.
         classes: The classes, if they are a model's and so not to be inferred.
     """
     counts = Counter(sheet.cells[columns].to_numpy().ravel())
@@ -165,8 +165,7 @@ def _merge_rows(cells: pd.DataFrame, columns: list[str], data: DataConfig) -> pd
     if repeated.empty:
         return cells
     keys = [repeated["image"], *(id_keys(repeated[name]) for name in ID_COLUMNS if name in cells)]
-    fold_column = data.folds_by or ("fold" if data.split == "official" else None)
-    keys += [repeated[fold_column]] if fold_column in cells else []
+    keys += [repeated[data.folds_by]] if data.folds_by in cells else []
     if "mask" in cells:
         any_mask = repeated["mask"].groupby(repeated["image"]).transform("max")
         cells.loc[repeated.index, "mask"] = repeated["mask"].where(repeated["mask"] != "", any_mask)

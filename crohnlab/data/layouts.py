@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.columns import read_frame_table, with_note
+from crohnlab.data.columns import read_frame_table
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.cub import read_cub
 from crohnlab.data.sources.folders import read_folders, read_folders_as_format_1, subfolders
@@ -158,7 +158,7 @@ def _with_pattern(sheet: Sheet, data: DataConfig, wording: Wording) -> Sheet:
     sheet = pattern.apply(sheet, remedy, allow_unmatched=data.ids == "some")
     example = sheet.cells[sheet.cells[pattern.fields[0]] != ""].iloc[0]
     parts = listed(f"{name} '{example[name]}'" for name in pattern.fields)
-    return with_note(sheet, f"The pattern reads {example['image']} as {parts}.")
+    return sheet.with_note(f"The pattern reads {example['image']} as {parts}.")
 
 
 def _with_masks_from(folder: Path, sheet: Sheet) -> Sheet:
@@ -174,8 +174,8 @@ def _with_masks_from(folder: Path, sheet: Sheet) -> Sheet:
         are_unique = len(by_key) == len(masks) and len(set(keys)) == images.nunique()
         if are_unique and by_key.keys() & keys:
             if strays := [by_key[unused] for unused in sorted(by_key.keys() - keys)]:
-                sheet = with_note(
-                    sheet, f"{len(strays):,} masks match no frame: {listed(strays, 3)}."
+                sheet = sheet.with_note(
+                    f"{len(strays):,} masks match no frame: {listed(strays, 3)}."
                 )
             return sheet.with_cells(sheet.cells.assign(mask=[by_key.get(k, "") for k in keys]))
     raise UserError(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import INCONCLUSIVE, infer_classes
-from crohnlab.data.columns import PHASES, with_note
+from crohnlab.data.columns import PHASES
 from crohnlab.data.label_map import SKIP, LabelMap
 from crohnlab.data.layouts import Layout, find_table
 from crohnlab.data.names import NO_MATCH, match_names
@@ -91,7 +91,7 @@ def _join_versions(sheet: Sheet, versions: pd.DataFrame, path: Path, by_stem: bo
         )
     if len(strays := versions.index.delete(rows[rows != NO_MATCH])):
         note = f"{len(strays):,} images in {path.name} match no frame: {listed(strays, 3)}."
-        sheet = with_note(sheet, note)
+        sheet = sheet.with_note(note)
     matched = versions.reset_index(drop=True).reindex(rows).set_axis(sheet.cells.index)
     matched = matched.fillna({name: "" for name in matched if name in PHASES})
     return sheet.with_cells(sheet.cells.assign(**matched))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import LESION, crohn_name, spelling_key
-from crohnlab.data.identity import MISSING_WORDS, refuse_undeclared_ids
+from crohnlab.data.identity import NO_VALUE, refuse_undeclared_ids
 from crohnlab.data.label_map import EVERY_OTHER, NORMAL_TARGET, SKIP
 from crohnlab.data.labels import CLASSES_REMEDY
 from crohnlab.errors import UserError, listed
@@ -41,7 +41,7 @@ def ask_about_labels(frame_set: "FrameSet", data: DataConfig) -> None:
     spoken_for = [*(data.classes or ()), data.negative or "", *data.map.values()]
     chosen = {spelling_key(name) for name in spoken_for}
     for name in (*classes.names, *frame_set.merged):
-        if name.casefold() in MISSING_WORDS and spelling_key(name) not in chosen:
+        if name.casefold() in NO_VALUE and spelling_key(name) not in chosen:
             raise UserError(
                 f"{source} has the label '{name}', which may mean that a frame has no label. Leave "
                 f"those frames out with {entry.format(label=name, target=SKIP)}, call them normal "
@@ -56,7 +56,7 @@ def ask_about_labels(frame_set: "FrameSet", data: DataConfig) -> None:
             "its own. Add data.task=binary, or send those labels to a class."
         )
     # A map that only takes labels away leaves the lesions. One that names lesions must name all.
-    takes_away = any(label.casefold() not in MISSING_WORDS for label in data.map)
+    takes_away = any(label.casefold() not in NO_VALUE for label in data.map)
     if len(frame_set.merged) > 1 and (LESION in targets or not takes_away):
         is_lesion = {LESION, *map(spelling_key, data.map.values())}.__contains__
         doubtful = [

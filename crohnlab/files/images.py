@@ -20,8 +20,6 @@ from crohnlab.files.digests import file_digest
 
 log = logging.getLogger(__name__)
 
-log = logging.getLogger(__name__)
-
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".jfif", ".jpe")
 UNREAD_SUFFIXES = (
     *(".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".ppm", ".pgm", ".tga", ".dib", ".dcm"),

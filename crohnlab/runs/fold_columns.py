@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection
 
-from crohnlab.data.columns import with_note
 from crohnlab.data.identity import SPLIT_NAME
 from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import Sheet, name_key
@@ -46,4 +45,4 @@ def with_folds(sheet: Sheet, categories: Collection[str]) -> Sheet:
             f"Choose one, as in --columns 'fold={candidates[0]}'."
         )
     sheet = sheet.with_cells(sheet.cells.assign(fold=sheet.cells[candidates[0]]))
-    return with_note(sheet, f"The folds were read from the column '{candidates[0]}'.")
+    return sheet.with_note(f"The folds were read from the column '{candidates[0]}'.")

@@ -20,7 +20,6 @@ from crohnlab.data.columns import (
     MAX_FRAMES,
     find_column,
     read_frame_table,
-    with_note,
 )
 from crohnlab.data.groups import describe_basis, join_groups
 from crohnlab.data.identity import (
@@ -194,7 +193,7 @@ class PredictionReader:
             and not values.equals(sheet.cells.get("fold"))
         ]
         note = f"These columns were not used: {listed(unused, most=20)}."
-        return with_note(sheet, note) if unused else sheet
+        return sheet.with_note(note) if unused else sheet
 
     def _harmless_columns(self, cells: pd.DataFrame, classes: Classes) -> Iterator[str]:
         """Columns whose values repeat and yet are no ids: predicted classes, and a few sites."""
@@ -257,7 +256,7 @@ def _labelled_rows(sheet: Sheet) -> Sheet:
     if not missing.any():
         return sheet
     note = f"Left out, with no label: {missing.sum():,} frames."
-    return Sheet(sheet.source, sheet.cells[~missing], (*sheet.notes, note))
+    return sheet.with_cells(sheet.cells[~missing]).with_note(note)
 
 
 def _labels_in(classes: Classes, sheet: Sheet, column: str = "label") -> pd.Series:

@@ -212,11 +212,8 @@ def pool_folds(run: Run, negative: str | None = None) -> Predictions:
     return pooled.with_leaks(record.checks, naming_ids=False)
 
 
-def read_predictions(
-    path: Path,
-    negative: str | None = None,
-) -> Predictions:
-    """One of a fold's own files. `read_prediction_table` is for anyone else's table."""
+def read_predictions(path: Path, negative: str | None = None) -> Predictions:
+    """One of a fold's own files. `PredictionReader` is for anyone else's table."""
     sheet = read_sheet(path, ["image", "label", "group"])
     columns = [column for column in sheet.cells if column.startswith(PREFIX)]
     names = tuple(column.removeprefix(PREFIX) for column in columns)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from crohnlab.data.identity import ID_COLUMNS, MISSING_WORDS
+from crohnlab.data.identity import ID_COLUMNS, NO_VALUE
 from crohnlab.data.wording import Wording
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.sheets import TableSource
@@ -12,7 +12,7 @@ from crohnlab.runs.predictions import PREFIX
 
 ROLES = ("image", "label", *ID_COLUMNS, "fold", "consensus")
 # As a label or a diagnosis, "none" and "-" may mean no disease, so they are not missing values.
-UNKNOWN = frozenset({"", *MISSING_WORDS} - {"none", "-"})
+UNKNOWN = frozenset(NO_VALUE) - {"none", "-"}
 WORDING = Wording(
     column="--columns '{role}={name}'",
     labels="--columns 'label={name}'",

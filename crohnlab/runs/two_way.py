@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from crohnlab.data.classes import LESION, Classes
+from crohnlab.data.classes import LESION, Classes, crohn_name
 from crohnlab.errors import listed
 
 
@@ -27,7 +27,7 @@ class TwoWay:
     @property
     def lesions(self) -> bool:
         """Whether every positive label is known to be a lesion."""
-        return Classes(self.positive).others_name.casefold() == LESION
+        return all(name.casefold() == LESION or crohn_name(name) for name in self.positive)
 
     @property
     def title(self) -> str:

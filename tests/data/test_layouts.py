@@ -20,6 +20,7 @@ from crohnlab.data.names import match_names
 from crohnlab.data.outside import load_outside
 from crohnlab.data.splits import make_splits
 from crohnlab.errors import UserError
+from crohnlab.runs.two_way import TwoWay
 
 LABELS = ("Normal", "Ulcer")
 
@@ -168,8 +169,8 @@ def test_na_is_no_lesion_and_nc_may_be_a_class(audit, cohort):
 
 
 def test_two_way_figures_are_named_for_what_they_set_against_normal():
-    assert infer_classes(["N", "AU", "S"]).others_name == "lesion"
-    assert infer_classes(["normal", "Ulcer", "Pylorus"]).others_name == "Pylorus or Ulcer"
+    assert TwoWay.of(infer_classes(["N", "AU", "S"])).lesions
+    assert not TwoWay.of(infer_classes(["normal", "Ulcer", "Pylorus"])).lesions
 
 
 def test_readings_of_another_folder_label_nothing(audit, root, cohort):

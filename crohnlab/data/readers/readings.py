@@ -7,7 +7,6 @@ from pathlib import Path
 import pandas as pd
 
 from crohnlab.data.classes import INCONCLUSIVE, Classes, infer_classes
-from crohnlab.data.columns import with_note
 from crohnlab.data.identity import ID_COLUMNS, id_keys
 from crohnlab.data.names import image_ids
 from crohnlab.data.readers.answer_columns import find_label_column, find_reader_columns, shape_error
@@ -123,7 +122,7 @@ def _row_for_each_reading(
         used = ["reader", "label"]
         if "label" not in cells:
             used[1] = find_label_column(sheet, candidates, vocabulary)
-            sheet = with_note(sheet, f"The answers were read from the column {used[1]}.")
+            sheet = sheet.with_note(f"The answers were read from the column {used[1]}.")
         rows = cells[[*shared, *used]].rename(columns={used[1]: "label"})
     else:
         if not readers and "label" in cells:
@@ -131,11 +130,11 @@ def _row_for_each_reading(
         used = list(readers or find_reader_columns(sheet, candidates, vocabulary))
         if not readers:
             names = listed(used, most=MAX_READERS)
-            sheet = with_note(sheet, f"Each of these columns counts as a reader: {names}.")
+            sheet = sheet.with_note(f"Each of these columns counts as a reader: {names}.")
         rows = pd.concat(cells[shared].assign(reader=name, label=cells[name]) for name in used)
         rows = rows[rows["label"] != ""]
     if unused := [name for name in cells if name not in (*shared, *used, *ID_COLUMNS)]:
-        sheet = with_note(sheet, f"These columns were not used: {listed(unused, most=30)}.")
+        sheet = sheet.with_note(f"These columns were not used: {listed(unused, most=30)}.")
     return sheet.with_cells(rows), unused
 
 
@@ -167,7 +166,7 @@ def _row_for_each_finding(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
         raise UserError(f"{rows.source} holds no answer. Check its columns.")
     if unanswered:
         spellings = listed(cell or "empty" for cell in unanswered)
-        rows = with_note(rows, f"{is_unanswered.sum():,} answers are missing ({spellings}).")
+        rows = rows.with_note(f"{is_unanswered.sum():,} answers are missing ({spellings}).")
     cells = rows.cells[~is_unanswered]
     return rows.with_cells(cells.assign(label=cells["label"].map(findings.get)).explode("label"))
 
@@ -204,8 +203,7 @@ def _with_note_on_slips(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
     lone = [f"'{label}'" for label in users.index[users == 1] if not vocabulary.knows(label)]
     if not lone or users.max() == 1:
         return rows
-    return with_note(
-        rows,
+    return rows.with_note(
         f"Only one reader wrote {listed(lone)}, which counts as a class of its own. If it is a "
         "slip, correct it. Declaring the classes refuses such labels.",
     )
@@ -224,8 +222,8 @@ def _most_severe(rows: Sheet, classes: Classes) -> Sheet:
                 "severity. Declare the classes from least to most severe, or keep one label.",
             )
     if several := len(cells[cells.duplicated(READING)].drop_duplicates(READING)):
-        rows = with_note(
-            rows, f"{several:,} readings give several labels, and the most severe counts."
+        rows = rows.with_note(
+            f"{several:,} readings give several labels, and the most severe counts."
         )
     cells = cells.sort_values(
         "label", key=lambda labels: labels.map(classes.severity), kind="stable"

@@ -12,7 +12,7 @@ from crohnlab.data.readers.patients import refuse_unnamed_patients, with_pattern
 from crohnlab.data.readers.readings import Readings, read_readings
 from crohnlab.errors import UserError
 from crohnlab.files.outputs import own_outputs
-from crohnlab.files.sheets import TableSource, file_of, write_csv
+from crohnlab.files.sheets import TableSource, write_csv
 
 
 @dataclass(frozen=True)
@@ -26,27 +26,20 @@ class ReadingsSource:
     readers: Sequence[str] | None = None
 
     def read(self) -> Readings:
-        """Read the table. Classes and columns may be given as numbers, as in a DataFrame."""
+        """Read the table. The normal class and the columns may be numbers, as in a DataFrame."""
         return read_readings(
             self.table,
-            _as_text(self.classes),
+            self.classes,
             None if self.negative is None else str(self.negative),
             {role: str(name) for role, name in (self.columns or {}).items()},
-            _as_text(self.readers),
+            self.readers,
         )
 
     def guard(self, verb: str, out: Path | None, overwrite: bool) -> AbstractContextManager[None]:
         """Protects the table, and any file at `out` that the verb did not write."""
         if out and out.suffix.lower() in (".xlsx", ".xlsm", ".xls"):
             raise UserError(f"`{verb}` writes CSV, and {out} names a workbook. End it with .csv.")
-        inputs = [file_of(self.table)] if isinstance(self.table, Path) else []
-        return own_outputs(verb, [out] if out else [], overwrite, inputs)
-
-
-def _as_text(names: Sequence[str] | None) -> list[str]:
-    if names is None:
-        return []
-    return [names] if isinstance(names, str) else list(map(str, names))
+        return own_outputs(verb, [out] if out else [], overwrite, [self.table])
 
 
 def study_agreement(
@@ -54,7 +47,9 @@ def study_agreement(
 ) -> Agreement:
     """Measure the readers' agreement, and write the frames on which they differ to `out`."""
     with source.guard("agreement", out, overwrite):
-        readings = with_pattern(source.read(), pattern) if pattern else source.read()
+        readings = source.read()
+        if pattern:
+            readings = with_pattern(readings, pattern)
         if not no_ids:
             refuse_unnamed_patients(readings)
         agreement = measure_agreement(readings)

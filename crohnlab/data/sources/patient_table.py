@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from crohnlab.config.data_settings import DataConfig
-from crohnlab.data.columns import read_with_names, with_note
+from crohnlab.data.columns import read_with_names
 from crohnlab.data.identity import ID_COLUMNS, id_key, id_keys
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks
@@ -108,4 +108,4 @@ def _row_for_each_frame(rows: Sheet, column: str, images: pd.Series, places: pd.
     note = f"{rows.source.name} has a row for each {column}, and all their frames take its label."
     if len(absent := rows.cells[column][~keys.isin(owners)]):
         note += f" {len(absent):,} of its rows have no frame: {listed(absent, 3)}."
-    return with_note(rows.with_cells(cells), note)
+    return rows.with_cells(cells).with_note(note)

@@ -1,5 +1,6 @@
 """A table of text cells that knows its source, and what its cells mean as numbers or names."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,11 +20,15 @@ class Sheet:
 
     source: Path
     cells: pd.DataFrame  # text, indexed by the row's number in the file
-    notes: tuple[str, ...] = ()  # what the file also held and was not read, for the user to see
+    notes: tuple[str, ...] = ()  # for the user: how the table was read, and what in it was not
 
     def with_cells(self, cells: pd.DataFrame) -> "Sheet":
         """The same source with some of its rows, or other columns. Keep the rows' index."""
         return replace(self, cells=cells)
+
+    def with_note(self, note: str) -> "Sheet":
+        """The same sheet with one more sentence for the user."""
+        return replace(self, notes=(*self.notes, note))
 
     def error(self, bad: Any, column: str, problem: str) -> UserError:
         """An error about the first of the rows that the boolean array `bad` marks."""
@@ -73,13 +78,14 @@ class Sheet:
             )
 
 
-def same_spelling(names: pd.Series) -> pd.Series:
-    """The commonest spelling of names that differ only in case: P01 and p01 are one patient."""
-    counts = names.value_counts().sort_index()
-    chosen: dict[str, str] = {}
-    for name in counts.sort_values(ascending=False, kind="stable").index:
-        chosen.setdefault(name.casefold(), name)
-    return names.map({name: chosen[name.casefold()] for name in counts.index})
+def same_spelling(names: pd.Series, key: Callable[[str], str] = str.casefold) -> pd.Series:
+    """The commonest spelling of names that have one `key`: P01 and p01 are one patient.
+
+    A name whose key is empty becomes an empty cell.
+    """
+    commonest_first = names.value_counts().sort_index().sort_values(ascending=False, kind="stable")
+    chosen = {"": ""}
+    return names.map({name: chosen.setdefault(key(name), name) for name in commonest_first.index})
 
 
 def is_mostly_numbers(cells: pd.Series, share: float = 0.51) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from crohnlab.data.identity import MISSING_WORDS
+from crohnlab.data.identity import NO_VALUE
 from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError, suggestion
 from crohnlab.files.sheets import Sheet, is_mostly_numbers, name_key, same_spelling
@@ -94,7 +94,7 @@ def _column_rows(run: Run, cells: pd.Series, parts: Mapping[str, np.ndarray], as
         raise _LeftOut("the data has no patient ids to count by")
     if may_identify(cells):
         raise _LeftOut("it may hold ids, names, dates or files")
-    cells = same_spelling(cells.mask(cells.str.casefold().isin(MISSING_WORDS), ""))
+    cells = same_spelling(cells.mask(cells.str.casefold().isin(NO_VALUE), ""))
     given = cells.set_axis(run.splits["group"])[lambda values: values != ""]
     if given.index.nunique() < LEAST_SHARING:
         raise _LeftOut("it is empty, or nearly so")

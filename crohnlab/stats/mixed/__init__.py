@@ -1,1 +1,1 @@
-"""Linear mixed models with crossed random intercepts."""
+"""Linear and logistic mixed models, with crossed random intercepts and slopes."""

@@ -9,9 +9,7 @@ import numpy as np
 class Sensitivity:
     """What Satterthwaite's degrees of freedom need to know about the variance parameters."""
 
-    gradient: (
-        np.ndarray
-    )  # (parameters, coefficients, coefficients): of the coefficients' covariance
+    gradient: np.ndarray  # of the coefficients' covariance: (parameters, *its shape)
     covariance: np.ndarray  # (parameters, parameters)
 
 
