@@ -21,8 +21,8 @@ from crohnlab.runs.summary import (
 from crohnlab.runs.two_way import TwoWay
 from crohnlab.stats.estimate import Difference
 from crohnlab.stats.jackknife import Resampled, estimate, paired_difference
-from crohnlab.stats.roc import delong_test
-from crohnlab.stats.significance import holm, mcnemar
+from crohnlab.stats.roc import DeLongTest, delong_test
+from crohnlab.stats.significance import McNemarTest, mcnemar, with_holm
 
 COMPARED = {
     "binary": ("accuracy", "sensitivity", "specificity", "f1", "auroc", "balanced_accuracy"),
@@ -42,8 +42,8 @@ class Comparison:
     seeds: tuple[int, int]  # on each side
     binary: dict[str, Difference] | None
     multiclass: dict[str, Difference] | None
-    mcnemar: dict[str, float] | None  # this test and the next need independent frames
-    delong: dict[str, float] | None
+    mcnemar: McNemarTest | None  # this test and the next need independent frames
+    delong: DeLongTest | None
     two_way: TwoWay | None
     leaks: tuple[str, ...]  # of either side
     notes: tuple[str, ...]  # every caveat, the leaks included
@@ -184,16 +184,13 @@ def compare(first: Sequence[Predictions], second: Sequence[Predictions]) -> Comp
 def _differences(
     tasks: list[dict[str, dict[str, Resampled]]], first_seeds: int
 ) -> dict[str, dict[str, Difference]]:
-    compared = [(task, name) for task in tasks[0] for name in COMPARED[task]]
-    unadjusted = []
-    for task, name in compared:
-        values = [model[task][name] for model in tasks]
-        unadjusted.append(paired_difference(values[:first_seeds], values[first_seeds:]))
-    adjusted = holm([difference.p for difference in unadjusted])
-    differences: dict[str, dict[str, Difference]] = {task: {} for task in tasks[0]}
-    for (task, name), difference, p_holm in zip(compared, unadjusted, adjusted, strict=True):
-        differences[task][name] = replace(difference, p_holm=float(p_holm))
-    return differences
+    gaps = {}
+    for task in tasks[0]:
+        for name in COMPARED[task]:
+            values = [model[task][name] for model in tasks]
+            gaps[task, name] = paired_difference(values[:first_seeds], values[first_seeds:])
+    gaps = with_holm(gaps)
+    return {task: {name: gaps[task, name] for name in COMPARED[task]} for task in tasks[0]}
 
 
 def _is_right(model: Predictions, binary: bool) -> np.ndarray:

@@ -7,11 +7,11 @@ import numpy as np
 
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.two_way import TwoWay
+from crohnlab.stats.calibration import ReliabilityBin
 from crohnlab.stats.clinical import NetBenefit
 from crohnlab.stats.estimate import Estimate
 
 Estimates: TypeAlias = dict[str, Estimate]  # by the metric's name, such as "auroc"
-Bins: TypeAlias = list[dict[str, float]]  # of a reliability plot: n, predicted and observed
 
 
 def without_absent(result: object, *optional: str) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class Summary(Figures):
     rule: DecisionRule
     per_class: dict[str, ClassFigures]
     confusion: np.ndarray  # (true class, most likely class)
-    reliability: Bins | None
+    reliability: list[ReliabilityBin] | None
     decision_curve: list[NetBenefit] | None
     against_consensus: Headline | None  # if the model learned another label version
 

@@ -242,6 +242,6 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
             f"McNemar (exact): {test['only_first_right']:,} frames are right only in the first and "
             f"{test['only_second_right']:,} only in the second, p = {p_value(test['p'])}."
         )
-    if test := comparison.delong:
-        blocks.append(f"DeLong: z = {number(test['z'])}, p = {p_value(test['p'])}.")
+    if delong := comparison.delong:
+        blocks.append(f"DeLong: z = {number(delong['z'])}, p = {p_value(delong['p'])}.")
     return [*blocks, Notes(comparison.notes)]

@@ -18,8 +18,8 @@ from crohnlab.runs.predictions import Predictions
 from crohnlab.runs.summary import summarise_subset
 from crohnlab.stats.classification import binary_metrics
 from crohnlab.stats.jackknife import LEAST_GROUPS, Resampled, mean_of
-from crohnlab.stats.significance import holm
-from crohnlab.stats.subgroups import subgroup_test
+from crohnlab.stats.significance import with_holm
+from crohnlab.stats.subgroups import SubgroupTest, subgroup_test
 
 MAX_SUBSETS = 2000
 MAX_TESTED_SUBSETS = 30  # the test compares every pair
@@ -30,20 +30,11 @@ TESTED = ("accuracy", "sensitivity", "specificity", "auroc")
 
 
 @dataclass(frozen=True)
-class DifferenceTest:
-    """Whether one metric is the same in all the subsets that have enough groups."""
-
-    compared: int  # how many subsets those are
-    p: float
-    p_holm: float  # corrected over the tests of every column
-
-
-@dataclass(frozen=True)
 class Breakdown:
     """The figures for each value of some columns. Every dictionary is keyed by the column."""
 
     subsets: dict[str, dict[str, Subset]]
-    tests: dict[str, dict[str, DifferenceTest]]  # then by metric
+    tests: dict[str, dict[str, SubgroupTest]]  # then by metric; Holm's correction covers them all
     notes: dict[str, str]
 
     def side_by_side(self) -> dict[str, Subset]:
@@ -80,10 +71,9 @@ def breakdown(predictions: Predictions, columns: Sequence[str]) -> Breakdown:
             parts = _resample_parts(predictions, known)
             for metric in parts[0]:
                 unadjusted[column, metric] = subgroup_test([part[metric] for part in parts])
-    tests: dict[str, dict[str, DifferenceTest]] = {column: {} for column in subsets}
-    adjusted = holm([test.p for test in unadjusted.values()])
-    for ((column, metric), test), p_holm in zip(unadjusted.items(), adjusted, strict=True):
-        tests[column][metric] = DifferenceTest(test.compared, test.p, float(p_holm))
+    tests: dict[str, dict[str, SubgroupTest]] = {column: {} for column in subsets}
+    for (column, metric), test in with_holm(unadjusted).items():
+        tests[column][metric] = test
     return Breakdown(subsets, tests, notes)
 
 

@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crohnlab.runs.figures import Bins, Estimates
+from crohnlab.runs.figures import Estimates
 from crohnlab.runs.predictions import Predictions, read_predictions
 from crohnlab.runs.run import Run
 from crohnlab.runs.summary import estimates, resample_binary
 from crohnlab.stats.calibration import (
+    ReliabilityBin,
     fit_temperature,
     reliability,
     threshold_for_sensitivity,
@@ -33,7 +34,7 @@ class Calibration:
 
     temperatures: dict[str, float]  # by the fold's name
     brier: Estimate
-    reliability: Bins
+    reliability: list[ReliabilityBin]
 
 
 @dataclass(frozen=True)

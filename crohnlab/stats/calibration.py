@@ -1,5 +1,7 @@
 """Whether probabilities mean what they say, and thresholds for a wanted sensitivity."""
 
+from typing import TypedDict
+
 import numpy as np
 from scipy import special
 
@@ -7,8 +9,16 @@ BINS = 10
 TEMPERATURES = np.geomspace(0.05, 20, 241)  # 2.5% apart, far finer than a validation set can tell
 
 
-def reliability(positive: np.ndarray, scores: np.ndarray) -> list[dict[str, float]]:
-    """For each tenth of the scale that has frames: the mean score and the share of positives."""
+class ReliabilityBin(TypedDict):
+    """The frames whose scores lie in one tenth of the scale."""
+
+    n: int
+    predicted: float  # their mean score
+    observed: float  # their share of positives
+
+
+def reliability(positive: np.ndarray, scores: np.ndarray) -> list[ReliabilityBin]:
+    """The points of a reliability plot: one for each tenth of the scale that has frames."""
     bins = (scores * BINS).astype(int).clip(0, BINS - 1)
     return [
         {"n": int(rows.sum()), "predicted": scores[rows].mean(), "observed": positive[rows].mean()}

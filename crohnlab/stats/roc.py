@@ -1,5 +1,7 @@
 """ROC curves, and the area under them with groups or for independent frames (DeLong 1988)."""
 
+from typing import TypedDict
+
 import numpy as np
 from scipy import sparse, special
 
@@ -109,7 +111,14 @@ def delong_interval(positive: np.ndarray, scores: np.ndarray) -> Estimate:
     return Estimate(area, max(0.0, area - margin), min(1.0, area + margin))
 
 
-def delong_test(positive: np.ndarray, first: np.ndarray, second: np.ndarray) -> dict[str, float]:
+class DeLongTest(TypedDict):
+    """The statistic and the p-value, which are NaN if either class has under two rows."""
+
+    z: float
+    p: float
+
+
+def delong_test(positive: np.ndarray, first: np.ndarray, second: np.ndarray) -> DeLongTest:
     """DeLong's paired test of two models' AUROCs on the same independent rows."""
     if min(positive.sum(), (~positive).sum()) < 2:
         return {"z": np.nan, "p": np.nan}

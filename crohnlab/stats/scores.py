@@ -1,7 +1,5 @@
 """The two-way figures for a script's own arrays, checked and in one call."""
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -10,7 +8,7 @@ from crohnlab.stats.classification import binary_metrics
 from crohnlab.stats.clinical import clinical_metrics
 from crohnlab.stats.estimate import Difference, Estimate
 from crohnlab.stats.jackknife import Resampled, estimate, optional_group_codes, paired_difference
-from crohnlab.stats.significance import holm
+from crohnlab.stats.significance import with_holm
 
 
 def binary_estimates(
@@ -51,11 +49,7 @@ def binary_differences(
     """
     ours, theirs = (_resample(truth, scores, groups, threshold) for scores in (first, second))
     gaps = {name: paired_difference([ours[name]], [theirs[name]], cross_validated) for name in ours}
-    corrected = holm([gap.p for gap in gaps.values()])
-    return {
-        name: replace(gap, p_holm=float(p))
-        for (name, gap), p in zip(gaps.items(), corrected, strict=True)
-    }
+    return with_holm(gaps)
 
 
 def _resample(

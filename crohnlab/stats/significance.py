@@ -1,12 +1,28 @@
 """McNemar's test and Holm's correction. statsmodels has both, but takes a second to import."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TypedDict, TypeVar
 
 import numpy as np
 from scipy import special
 
+from crohnlab.stats.estimate import Difference
+from crohnlab.stats.subgroups import SubgroupTest
 
-def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> dict[str, float]:
+Key = TypeVar("Key")
+Tested = TypeVar("Tested", Difference, SubgroupTest)
+
+
+class McNemarTest(TypedDict):
+    """How many rows only one of two models gets right, and the p-value."""
+
+    only_first_right: int
+    only_second_right: int
+    p: float
+
+
+def mcnemar(first_right: np.ndarray, second_right: np.ndarray) -> McNemarTest:
     """McNemar's exact, two-sided test, from whether each of two models is right on each row."""
     only_first = int((first_right & ~second_right).sum())
     only_second = int((~first_right & second_right).sum())
@@ -26,3 +42,10 @@ def holm(p_values: Sequence[float]) -> np.ndarray:
     adjusted = np.full(len(p), np.nan)
     adjusted[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
     return adjusted
+
+
+def with_holm(tests: Mapping[Key, Tested]) -> dict[Key, Tested]:
+    """The same tests, each with its `p_holm` corrected over all of them."""
+    corrected = holm([test.p for test in tests.values()])
+    pairs = zip(tests.items(), corrected, strict=True)
+    return {key: replace(test, p_holm=float(p)) for (key, test), p in pairs}

@@ -11,13 +11,11 @@ from crohnlab.stats.jackknife import Resampled, paired_difference
 
 @dataclass(frozen=True)
 class SubgroupTest:
-    """The p-value for "the figure is the same in all subgroups", and how many it compared.
+    """The test of whether a figure is the same in all subgroups that have five groups or more."""
 
-    Subgroups with fewer than five groups are left out. With fewer than two left, `p` is NaN.
-    """
-
-    p: float
-    compared: int
+    compared: int  # how many subgroups those are
+    p: float = np.nan  # NaN if they are fewer than two
+    p_holm: float = np.nan
 
 
 def subgroup_test(parts: Sequence[Resampled]) -> SubgroupTest:
@@ -32,14 +30,14 @@ def subgroup_test(parts: Sequence[Resampled]) -> SubgroupTest:
     """
     usable = [part for part in parts if part.has_interval]
     if len(usable) < 2:
-        return SubgroupTest(np.nan, len(usable))
+        return SubgroupTest(len(usable))
     length = max(len(part.values) for part in usable)
     aligned = [_padded(part, length) for part in usable]
     p_values = [
         paired_difference([a], [b], cross_validated=False).p
         for a, b in itertools.combinations(aligned, 2)
     ]
-    return SubgroupTest(min(1.0, min(p_values) * len(p_values)), len(usable))
+    return SubgroupTest(len(usable), min(1.0, min(p_values) * len(p_values)))
 
 
 def _padded(part: Resampled, length: int) -> Resampled:
