@@ -10,9 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from crohnlab.config.data_settings import Columns
-from crohnlab.data.classes import FINDINGS_SEPARATOR
 from crohnlab.data.identity import ID_COLUMNS
 from crohnlab.data.names import image_ids
+from crohnlab.data.one_hot import with_one_hot_labels
 from crohnlab.data.wording import SETTINGS, Wording
 from crohnlab.errors import listed
 from crohnlab.files.images import IMAGE_SUFFIXES
@@ -37,8 +37,6 @@ COLUMN_ALIASES = {
     "group": ("group id",),
 }
 MAX_FRAMES = 2_000_000
-ONE_HOT_SHARE = 0.9  # of the rows with any mark; fewer with one mark, and the columns are flags
-_MARKED, _UNMARKED = r"1([.,]0+)?(e\+?0+)?|true", r"(0([.,]0+)?(e\+?0+)?|false)?"
 
 
 def read_frame_table(
@@ -75,7 +73,9 @@ def read_frame_table(
         name: image_ids(sheet.cells[name]) for name in ("image", "mask") if name in sheet.cells
     }
     sheet = sheet.with_cells(sheet.cells.assign(**paths))
-    return _with_one_hot_labels(sheet, classes) if labels == "label" else sheet
+    if labels == "label" and "label" not in sheet.cells:
+        return with_one_hot_labels(sheet, STANDARD_COLUMNS, classes)
+    return sheet
 
 
 def find_column(cells: pd.DataFrame, name: str, columns: Columns) -> str | None:
@@ -128,7 +128,9 @@ def _read_by_content(source: TableSource, given: dict[str, str], labels: str) ->
         source = Path(f"{file_of(source)}#{title}")
     sheet = read_with_names(source, given | {"image": names[0]}, labels)
     if passed_over and len(with_images) == 1:
-        sheet = sheet.with_note(f"The worksheet {listed(passed_over)} names no image: not read.")
+        sheet = sheet.with_note(
+            f"The worksheet {listed(passed_over)} names no image, and was not read."
+        )
     return sheet.with_note(f"The images' names were read from the column '{names[0]}'.")
 
 
@@ -152,38 +154,3 @@ def _first_image_headers(rows: Iterator[sources.Row]) -> list[str]:
 def _image_headers(header: list[str], row: list[str]) -> list[str]:
     pairs = zip(header, row, strict=False)
     return [name for name, cell in pairs if name and cell.lower().endswith(IMAGE_SUFFIXES)]
-
-
-def _marks(column: pd.Series) -> pd.Series | None:
-    """1, 0, or NaN for anything else, if nearly all of the column is 0 and 1."""
-    distinct = pd.Series(column.unique(), index=column.unique(), dtype=str).str.lower()
-    is_marked, is_unmarked = distinct.str.fullmatch(_MARKED), distinct.str.fullmatch(_UNMARKED)
-    marks = column.map(is_marked.astype(float).where(is_marked | is_unmarked))
-    is_filled = column != ""
-    return marks if is_filled.any() and marks[is_filled].notna().mean() >= ONE_HOT_SHARE else None
-
-
-def _with_one_hot_labels(sheet: Sheet, classes: list[str] | None) -> Sheet:
-    cells = sheet.cells
-    if "label" in cells:
-        return sheet
-    columns = (str(name) for name in cells if name not in STANDARD_COLUMNS)
-    marks = {name: column for name in columns if (column := _marks(cells[name])) is not None}
-    declared = {name_key(name) for name in classes or ()}
-    is_declared = bool(declared) and declared <= set(map(name_key, marks))
-    if is_declared:
-        marks = {name: column for name, column in marks.items() if name_key(name) in declared}
-    if len(marks) < 2:
-        return sheet
-    marked = pd.DataFrame(marks) == 1
-    counts = marked.sum(axis=1)
-    is_one_hot = (counts == 1).sum() >= ONE_HOT_SHARE * (counts > 0).sum() > len(cells) / 2
-    if not (is_declared or is_one_hot):
-        return sheet
-    for name, column in marks.items():
-        if column.isna().any():
-            raise sheet.error(column.isna(), name, "is neither 0 nor 1. Correct it.")
-    names = marked.columns.to_numpy()
-    labels = [FINDINGS_SEPARATOR.join(names[row]) for row in marked.to_numpy()]
-    sheet = sheet.with_cells(cells.drop(columns=list(marks)).assign(label=labels))
-    return sheet.with_note(f"The labels were read from the columns {listed(marks, most=20)}.")

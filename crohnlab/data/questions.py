@@ -33,23 +33,9 @@ def ask_about_ids(frame_set: "FrameSet", data: DataConfig) -> None:
 
 def ask_about_labels(frame_set: "FrameSet", data: DataConfig) -> None:
     """Stop if a label may mean that there is none, or if the lesions of a task are in doubt."""
-    source, classes, entry = (
-        frame_set.layout.source,
-        frame_set.classes,
-        frame_set.layout.wording.map,
-    )
-    spoken_for = [*(data.classes or ()), data.negative or "", *data.map.values()]
-    chosen = {spelling_key(name) for name in spoken_for}
-    for name in (*classes.names, *frame_set.merged):
-        if name.casefold() in NO_VALUE and spelling_key(name) not in chosen:
-            raise UserError(
-                f"{source} has the label '{name}', which may mean that a frame has no label. Leave "
-                f"those frames out with {entry.format(label=name, target=SKIP)}, call them normal "
-                f"with {entry.format(label=name, target=NORMAL_TARGET)}, or keep the class with "
-                f"{entry.format(label=name, target=name)}."
-            )
-    targets = set(map(str.lower, data.map.values()))
-    if LESION in targets and LESION in classes.names and len(classes.names) > 2:
+    _ask_about_missing_words(frame_set, data)
+    classes, maps_to_lesion = frame_set.classes, LESION in map(str.lower, data.map.values())
+    if maps_to_lesion and LESION in classes.names and len(classes.names) > 2:
         others = [name for name in classes.others if name != LESION]
         raise UserError(
             f"data.map sends some labels to {LESION}, while {listed(others)} would stay a class of "
@@ -57,18 +43,39 @@ def ask_about_labels(frame_set: "FrameSet", data: DataConfig) -> None:
         )
     # A map that only takes labels away leaves the lesions. One that names lesions must name all.
     takes_away = any(label.casefold() not in NO_VALUE for label in data.map)
-    if len(frame_set.merged) > 1 and (LESION in targets or not takes_away):
-        is_lesion = {LESION, *map(spelling_key, data.map.values())}.__contains__
-        doubtful = [
-            n for n in frame_set.merged if not (crohn_name(n) or is_lesion(spelling_key(n)))
-        ]
-        if doubtful:
+    if len(frame_set.merged) > 1 and (maps_to_lesion or not takes_away):
+        _ask_about_lesions(frame_set, data)
+
+
+def _ask_about_missing_words(frame_set: "FrameSet", data: DataConfig) -> None:
+    entry = frame_set.layout.wording.map.format
+    spoken_for = [*(data.classes or ()), data.negative or "", *data.map.values()]
+    chosen = {spelling_key(name) for name in spoken_for}
+    for name in (*frame_set.classes.names, *frame_set.merged):
+        if name.casefold() in NO_VALUE and spelling_key(name) not in chosen:
             raise UserError(
-                f"data.task=binary would count all of these as lesions: {listed(doubtful, 20)}. "
-                f"Send each to {LESION}, {NORMAL_TARGET} or {SKIP}, as in "
-                f"{entry.format(label=doubtful[0], target=SKIP)}. If they all are lesions, add "
-                f"{entry.format(label=EVERY_OTHER, target=LESION)}."
+                f"{frame_set.layout.source} has the label '{name}', which may mean that a frame "
+                f"has no label. Leave those frames out with {entry(label=name, target=SKIP)}, call "
+                f"them normal with {entry(label=name, target=NORMAL_TARGET)}, or keep the class "
+                f"with {entry(label=name, target=name)}."
             )
+
+
+def _ask_about_lesions(frame_set: "FrameSet", data: DataConfig) -> None:
+    entry = frame_set.layout.wording.map.format
+    lesions = {LESION, *map(spelling_key, data.map.values())}
+    doubtful = [
+        name
+        for name in frame_set.merged
+        if not crohn_name(name) and spelling_key(name) not in lesions
+    ]
+    if doubtful:
+        raise UserError(
+            f"data.task=binary would count all of these as lesions: {listed(doubtful, 20)}. "
+            f"Send each to {LESION}, {NORMAL_TARGET} or {SKIP}, as in "
+            f"{entry(label=doubtful[0], target=SKIP)}. If they all are lesions, add "
+            f"{entry(label=EVERY_OTHER, target=LESION)}."
+        )
 
 
 def ask_about_unranked(frame_set: "FrameSet", count: int) -> None:

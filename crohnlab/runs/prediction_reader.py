@@ -5,22 +5,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from crohnlab.config.data_settings import Columns
-from crohnlab.data.classes import (
-    LESION,
-    NORMAL,
-    Classes,
-    crohn_name,
-    infer_classes,
-)
-from crohnlab.data.columns import (
-    COLUMN_ALIASES,
-    MAX_FRAMES,
-    find_column,
-    read_frame_table,
-)
+from crohnlab.data.classes import Classes, infer_classes
+from crohnlab.data.columns import COLUMN_ALIASES, MAX_FRAMES, find_column, read_frame_table
 from crohnlab.data.groups import describe_basis, join_groups
 from crohnlab.data.identity import (
     ID_COLUMNS,
@@ -31,14 +21,22 @@ from crohnlab.data.identity import (
 )
 from crohnlab.data.leakage import check_ids
 from crohnlab.data.patterns import FRAME, PathPattern
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, listed
 from crohnlab.files.sheets import NoSuchColumn, Sheet, TableSource, name_key, read_sheet
 from crohnlab.runs.fold_columns import with_folds
-from crohnlab.runs.predictions import PREFIX, Predictions, pool_folds
+from crohnlab.runs.label_columns import (
+    labelled_rows,
+    labels_in,
+    no_labels_error,
+    require_same_labels,
+    with_consensus_in,
+    without_inconclusive,
+)
+from crohnlab.runs.predictions import Predictions, pool_folds
 from crohnlab.runs.probability_columns import find_probabilities
 from crohnlab.runs.run import Run
-from crohnlab.runs.second_table import rows_for
-from crohnlab.runs.table_options import ROLES, UNKNOWN, WORDING, TableOptions
+from crohnlab.runs.second_table import joined, rows_for
+from crohnlab.runs.table_options import ROLES, WORDING, TableOptions
 
 NO_GROUPS_NOTE = (
     "No patient, video or group links these frames, so they count as independent. If several "
@@ -83,10 +81,10 @@ class PredictionReader:
             raise sheet.error(repeated, "image", "is predicted twice. Keep one row for each image.")
         paths = sheet.cells["image"]
         if second := self._second_table(sheet):
-            sheet, paths = _joined(sheet, second)
-        sheet = self._with_pattern(_labelled_rows(sheet), paths)
+            sheet, paths = joined(sheet, second)
+        sheet = self._with_pattern(labelled_rows(sheet), paths)
         if "label" not in sheet.cells:
-            raise _no_labels(second or sheet, is_second=second is not None)
+            raise no_labels_error(second or sheet, is_second=second is not None)
         sheet = with_folds(sheet, self._categories)
         probabilities = find_probabilities(sheet, ROLES, self._negative)
         classes = infer_classes((), probabilities.names, self._negative)
@@ -95,40 +93,38 @@ class PredictionReader:
             with_paths = sheet.with_cells(sheet.cells.assign(image=paths))
             refuse_undeclared_ids(with_paths, [*known, "consensus", FRAME], WORDING.id_remedies)
         sheet = self._with_note_on_unused(sheet, probabilities.columns)
-        cells = sheet.cells.assign(label=_labels_in(classes, sheet), group=_own_groups(sheet))
-        cells = _with_consensus_in(classes, sheet.with_cells(cells))
+        cells = sheet.cells.assign(label=labels_in(classes, sheet), group=_own_groups(sheet))
+        cells = with_consensus_in(classes, sheet.with_cells(cells))
         predictions = Predictions(sheet.source, cells, probabilities.values, classes)
-        predictions = _without_inconclusive(replace(predictions, notes=sheet.notes))
+        predictions = without_inconclusive(replace(predictions, notes=sheet.notes))
         return _grouped(predictions, declared_id(sheet))
 
     def _read_run(self, run: Run) -> Predictions:
         """A run's groups were settled when it was trained. Ids given now can only join them."""
         pooled = pool_folds(run, self._negative)
-        sheet = own = Sheet(
-            run.splits_file, pooled.table.set_axis(pooled.table["image"].to_numpy())
-        )
-        for role in self._options.columns.keys() & {*ID_COLUMNS} - {*pooled.table}:
-            with suppress(UserError):  # it may be another source's
-                ids = pooled.column(self._options.columns[role]).to_numpy()
-                sheet = sheet.with_cells(sheet.cells.assign(**{role: ids}))
-                self._unused.pop(role, None)
+        cells = pooled.table.assign(**self._ids_from_manifest(pooled))
+        sheet = Sheet(run.splits_file, cells.set_axis(cells["image"].to_numpy()))
         paths = sheet.cells["image"]
         if second := self._second_table(sheet):
-            _require_same_labels(pooled, second)
-            sheet, paths = _joined(
-                sheet, second.with_cells(second.cells.drop(columns="label", errors="ignore"))
-            )
+            require_same_labels(pooled, second)
+            unlabelled = second.with_cells(second.cells.drop(columns="label", errors="ignore"))
+            sheet, paths = joined(sheet, unlabelled)
         sheet = self._with_pattern(sheet, paths)
         table = sheet.cells.reset_index(drop=True)
         predictions = replace(pooled, table=table, notes=(*pooled.notes, *sheet.notes))
-        added = [column for column in ID_COLUMNS if column in table and column not in own.cells]
-        if not (column := declared_id(sheet.with_cells(sheet.cells[added]))):
-            return predictions
-        groups = join_groups(table["group"].to_numpy(), pd.factorize(same_ids(table[column]))[0])
-        note = f"The run did not know each frame's {column}. The intervals now keep each together."
-        notes = (*predictions.notes, note)
-        regrouped = replace(predictions, table=table.assign(group=groups), notes=notes)
-        return regrouped.with_leaks(check_ids(table, column), naming_ids=True)
+        added = [column for column in ID_COLUMNS if column in table and column not in pooled.table]
+        column = declared_id(sheet.with_cells(sheet.cells[added]))
+        return _regrouped(predictions, column) if column else predictions
+
+    def _ids_from_manifest(self, pooled: Predictions) -> dict[str, np.ndarray]:
+        """The ids that the run lacks, and that the user has named among its data's columns."""
+        ids = {}
+        for role, name in self._options.columns.items():
+            if role in ID_COLUMNS and role not in pooled.table:
+                with suppress(UserError):  # it may be another source's
+                    ids[role] = pooled.column(name).to_numpy()
+                    self._unused.pop(role, None)
+        return ids
 
     def _read_frames(self, source: TableSource, one_hot: bool) -> Sheet:
         """A table with a row for each frame. `one_hot` lets columns of 0 and 1 give the labels."""
@@ -206,97 +202,6 @@ class PredictionReader:
                 yield str(column)
 
 
-def _no_labels(sheet: Sheet, is_second: bool) -> UserError:
-    other_remedy = "" if is_second else ", or give a second table of labels with --labels"
-    return UserError(
-        f"{sheet.source} has no column named label. Its columns are: {listed(sheet.cells, 20)}. "
-        f"Name the one with the true labels as in --columns 'label=COLUMN'{other_remedy}."
-    )
-
-
-def _joined(sheet: Sheet, second: Sheet) -> tuple[Sheet, pd.Series]:
-    """The sheet with the second table's labels and new columns, and each frame's fuller path."""
-    ours, theirs = sheet.cells, second.cells
-    notes = [*sheet.notes, *second.notes]
-    if "label" in theirs and "label" in ours:
-        notes.append(f"The labels are those of {second.source}, not of {sheet.source}.")
-    if both := [name for name in theirs if name in ours and name not in ("image", "label")]:
-        notes.append(f"Both tables have {listed(both)}, which is taken from {sheet.source}.")
-    added = {name: theirs[name] for name in theirs if name == "label" or name not in ours}
-    other_paths = theirs.get("image", ours["image"])
-    paths = ours["image"].mask(other_paths.str.len() > ours["image"].str.len(), other_paths)
-    return Sheet(sheet.source, ours.assign(**added), tuple(notes)), paths
-
-
-def _require_same_labels(pooled: Predictions, second: Sheet) -> None:
-    """A run's temperatures, thresholds and holdout all rest on its own labels."""
-    if "label" not in second.cells or not pooled.run:
-        return
-    given = (second.cells["label"] != "").to_numpy()
-    labels = _labels_in(pooled.classes, second.with_cells(second.cells[given]))
-    if (differs := labels.to_numpy() != pooled.table["label"].to_numpy()[given]).any():
-        raise UserError(
-            f"{second.source} labels {differs.sum():,} frames otherwise than {pooled.source} does "
-            f"({listed(labels.index[differs], 3)}). To score the run on those labels, evaluate "
-            f"{pooled.run.predictions} in place of the folder."
-        )
-
-
-def _labelled_rows(sheet: Sheet) -> Sheet:
-    """Leave out the rows whose label is missing, unless a class has that very name."""
-    if "label" not in sheet.cells:
-        return sheet
-    classes = {name_key(column.lower().removeprefix(PREFIX)) for column in sheet.cells}
-    labels = sheet.cells["label"]
-    missing = labels.str.casefold().isin(
-        {word for word in UNKNOWN if name_key(word) not in classes}
-    )
-    if missing.all():
-        raise UserError(f"{sheet.source} has no frame with a label, so there is nothing to score.")
-    if not missing.any():
-        return sheet
-    note = f"Left out, with no label: {missing.sum():,} frames."
-    return sheet.with_cells(sheet.cells[~missing]).with_note(note)
-
-
-def _labels_in(classes: Classes, sheet: Sheet, column: str = "label") -> pd.Series:
-    """The labels as `classes` spells them. Against a class `lesion`, Crohn's lesions are that."""
-
-    def spelled(label: str) -> str | None:
-        is_lesion = len(classes.names) == 2 and crohn_name(label) not in (None, NORMAL)
-        return classes.find(label) or (classes.find(LESION) if is_lesion else None)
-
-    typed = sheet.cells[column]
-    labels = typed.map({label: spelled(label) for label in typed.unique()})
-    if (unknown := labels.isna()).any():
-        hint = suggestion(typed[unknown].iloc[0], classes.names)
-        problem = f"is not a known class. {hint} Each class needs a {PREFIX} column."
-        raise sheet.error(unknown, column, problem)
-    return labels
-
-
-def _with_consensus_in(classes: Classes, sheet: Sheet) -> pd.DataFrame:
-    """The cells with any `consensus` column spelled like the labels, or dropped if it has none."""
-    cells = sheet.cells
-    if "consensus" not in cells:
-        return cells
-    given = cells[~cells["consensus"].str.casefold().isin(UNKNOWN)]
-    consensus = _labels_in(classes, sheet.with_cells(given), "consensus")
-    if not consensus.isin(classes.names).any():
-        return cells.drop(columns="consensus")
-    return cells.assign(consensus=consensus.reindex(cells.index, fill_value=""))
-
-
-def _without_inconclusive(predictions: Predictions) -> Predictions:
-    doubtful = ~predictions.table["label"].isin(predictions.classes.names).to_numpy()
-    if doubtful.all():
-        raise UserError(f"{predictions.source} has only inconclusive labels, and nothing to score.")
-    if not doubtful.any():
-        return predictions
-    note = f"{doubtful.sum():,} frames labelled inconclusive are left out."
-    return replace(predictions.take(~doubtful), notes=(*predictions.notes, note))
-
-
 def _own_groups(sheet: Sheet) -> pd.Series:
     column = declared_id(sheet)
     return same_ids(sheet.cells[column]) if column else sheet.cells["image"]
@@ -310,3 +215,13 @@ def _grouped(predictions: Predictions, basis: str | None) -> Predictions:
         return predictions
     in_a_fold = predictions.table[predictions.table["fold"] != ""]
     return predictions.with_leaks(check_ids(in_a_fold, basis), naming_ids=True)
+
+
+def _regrouped(predictions: Predictions, column: str) -> Predictions:
+    """A run's groups, joined where they share an id in `column`, and the leak that this shows."""
+    table = predictions.table
+    groups = join_groups(table["group"].to_numpy(), pd.factorize(same_ids(table[column]))[0])
+    note = f"The run did not know each frame's {column}. The intervals now keep each together."
+    notes = (*predictions.notes, note)
+    regrouped = replace(predictions, table=table.assign(group=groups), notes=notes)
+    return regrouped.with_leaks(check_ids(table, column), naming_ids=True)

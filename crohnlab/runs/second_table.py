@@ -59,3 +59,17 @@ def _keys(cells: pd.DataFrame, columns: list[str]) -> pd.Series:
         return cells["image"]
     first, *others = (id_keys(cells[column]) for column in columns)
     return first.str.cat(others, sep="/") if others else first
+
+
+def joined(sheet: Sheet, second: Sheet) -> tuple[Sheet, pd.Series]:
+    """The sheet with the second table's labels and new columns, and each frame's fuller path."""
+    ours, theirs = sheet.cells, second.cells
+    notes = [*sheet.notes, *second.notes]
+    if "label" in theirs and "label" in ours:
+        notes.append(f"The labels are those of {second.source}, not of {sheet.source}.")
+    if both := [name for name in theirs if name in ours and name not in ("image", "label")]:
+        notes.append(f"Both tables have {listed(both)}, which is taken from {sheet.source}.")
+    added = {name: theirs[name] for name in theirs if name == "label" or name not in ours}
+    other_paths = theirs.get("image", ours["image"])
+    paths = ours["image"].mask(other_paths.str.len() > ours["image"].str.len(), other_paths)
+    return Sheet(sheet.source, ours.assign(**added), tuple(notes)), paths

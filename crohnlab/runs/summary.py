@@ -107,11 +107,9 @@ def _per_class(
 
 
 def _notes(predictions: Predictions, per_class: dict[str, ClassFigures]) -> list[str]:
-    notes = [predictions.rule.describe(predictions.two_way)]
-    if predictions.classes.negative is None:
-        notes = [
-            "No class is known to be the normal one. Name it with --negative or data.negative."
-        ]
+    no_rule = "No class is known to be the normal one. Name it with --negative or data.negative."
+    two_way = predictions.two_way
+    notes = [predictions.rule.describe(two_way) if two_way else no_rule]
     if absent := [name for name, figures in per_class.items() if not figures.n]:
         notes.append(f"No frame is {listed(absent)}: macro means cover the other classes.")
     if rare := [name for name, figures in per_class.items() if 0 < figures.groups < LEAST_GROUPS]:

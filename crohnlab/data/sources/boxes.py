@@ -66,12 +66,8 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
             f"No image in {path} (such as '{names.iloc[0]}') is one frame of the data set (which "
             f"has '{frames['image'].iloc[0]}'). Use the same names in both, with their folders."
         )
-    is_used, is_large = rows != NO_MATCH, corners.max(axis=1) > LARGEST_SHARE
-    if in_pixels := is_large[is_used].any():
-        if not is_large[is_used].all():
-            is_odd = is_used & (is_large if is_large[is_used].mean() < 0.5 else ~is_large)
-            problem = "has a box in other units than the rest. Use pixels, or shares, throughout."
-            raise sheet.error(is_odd, "image", problem)
+    is_used = rows != NO_MATCH
+    if in_pixels := _are_in_pixels(sheet, corners, is_used):
         files = frames["path"].to_numpy()
         sizes = {row: image_size(Path(files[row])) for row in set(rows) - {NO_MATCH}}
         corners = corners / np.array([np.tile(sizes.get(row, (1, 1)), 2) for row in rows])
@@ -90,6 +86,16 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
     if len(strays := names[~is_used].unique()):
         notes.append(f"{len(strays):,} images with boxes are not used: {listed(strays, 3)}.")
     return cells, notes
+
+
+def _are_in_pixels(sheet: Sheet, corners: np.ndarray, is_used: np.ndarray) -> bool:
+    """Whether the boxes are in pixels, and not in shares of the frame. A mixture is refused."""
+    is_large = corners.max(axis=1) > LARGEST_SHARE
+    in_pixels = bool(is_large[is_used].mean() >= 0.5)
+    if (is_odd := is_used & (is_large != in_pixels)).any():
+        problem = "has a box in other units than the rest. Use pixels, or shares, throughout."
+        raise sheet.error(is_odd, "image", problem)
+    return in_pixels
 
 
 def _corners(sheet: Sheet, kind: str, columns: list[str]) -> tuple[Sheet, np.ndarray]:

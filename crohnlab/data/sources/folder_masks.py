@@ -65,8 +65,9 @@ def pair_masks(frames: list[str], masks: dict[str, str]) -> dict[str, str]:
         path = PurePosixPath(mask)
         folders = tuple(name for name in path.parent.parts if name != word)
         added = _ADDED_WORD.fullmatch(path.stem)
-        stem = added["frame"] if added and MASK_WORD.fullmatch(added["word"]) else path.stem
-        stem = added["frame"] if added and added["word"] == word else stem
+        stem = path.stem
+        if added and (added["word"] == word or MASK_WORD.fullmatch(added["word"])):
+            stem = added["frame"]
         fitting = (frames_by_key.get(key, set()) for key in _keys(folders, stem))
         if len(owners := next(filter(None, fitting), set())) == 1:
             frame_of[mask] = min(owners)
