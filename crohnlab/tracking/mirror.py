@@ -1,6 +1,5 @@
 """The copy of a fold that goes to Weights & Biases. The run folder never depends on it."""
 
-import re
 import secrets
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from crohnlab.files.atomic import write_text
 from crohnlab.files.plain import to_plain
 from crohnlab.runs.figures import Summary
 from crohnlab.runs.fold_folder import FoldFolder
+from crohnlab.runs.private_settings import without_paths
 from crohnlab.tracking.wandb_runs import finish_run, never_fatal, start_run
 
 
@@ -31,7 +31,7 @@ class Mirror:
 
     def __init__(self, config: Config, folder: FoldFolder) -> None:
         settings = {
-            key: _without_paths(to_plain(value))
+            key: without_paths(to_plain(value), "(path)")
             for key, value in flatten(config).items()
             if key not in PATH_KEYS
         }
@@ -71,15 +71,6 @@ class Mirror:
             self.logger.experiment.summary.update({row["metric"]: row["value"] for row in rows})
             for name, table in tables.items():
                 self.logger.log_table(name, list(table.columns), table.to_numpy().tolist())
-
-
-def _without_paths(value: Any) -> Any:
-    """The arguments of a user's class may name their folders."""
-    if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_paths(item) for item in value]
-    return "(path)" if isinstance(value, str) and re.search(r"[/\\]", value) else value
 
 
 def log_images(logger: WandbLogger, key: str, images: list[np.ndarray], caption: str) -> None:

@@ -118,16 +118,19 @@ def test_a_colleague_repeats_the_run_with_only_their_own_data_root(paper, clinic
 
 def test_paths_outside_the_data_become_placeholders(own_run, tmp_path, without_figures):
     run = Run(own_run)
+    places = ["C:\\Secret\\log", "patients/Secret", "Secret.xlsx"]
     paths = {
         "data.readings": "/Secret/readings.csv",
         "model.weights": "/Secret/start.pt",
-        "trainer.callbacks": [UserClass("mine.Log", {"to": ["C:\\Secret\\log"], "every": 2})],
+        "trainer.callbacks": [UserClass("mine.Log", {"to": places, "every": 2})],
     }
-    save_config(run.config_file, with_values(run.config, paths))
+    no_paths = {"data.pattern": "*\\{frame}.jpg", "model.name": "hf-hub:timm/resnet18.a1_in1k"}
+    save_config(run.config_file, with_values(run.config, paths | no_paths))
     api.report(own_run, paper=tmp_path / "paper")
     assert "Secret" not in all_text(tmp_path / "paper")
     settings = yaml.safe_load((tmp_path / "paper/config.yaml").read_text())
-    assert settings["trainer"]["callbacks"][0]["init_args"] == {"to": ["YOUR_PATH"], "every": 2}
+    assert settings["trainer"]["callbacks"][0]["init_args"] == {"to": ["YOUR_PATH"] * 3, "every": 2}
+    assert [settings["data"]["pattern"], settings["model"]["name"]] == list(no_paths.values())
     assert all(key in (tmp_path / "paper/README.md").read_text() for key in paths)
 
 

@@ -1,13 +1,13 @@
 """A run's settings without anything that belongs to the machine that it ran on."""
 
-import re
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
 from crohnlab.config.data_settings import KEYS_BELOW_ROOT
 from crohnlab.config.schema import PATH_KEYS, Config
 from crohnlab.config.settings import flatten, with_values
+from crohnlab.runs.private_settings import without_paths
 from crohnlab.runs.run import Run
 
 OUT = "runs/repeat"
@@ -21,7 +21,6 @@ LOCAL_KEYS = (
     "trainer.accelerator",
 )
 LOCAL_SECTION = "wandb."
-_LIKE_A_PATH = re.compile(r"(^|:)(/|~|\.\.?/)|\\|\.(pt|pth|ckpt|bin|safetensors|npy|npz|csv|json)$")
 
 
 @dataclass(frozen=True)
@@ -46,10 +45,17 @@ def portable_config(run: Run) -> PortableConfig:
             values[key] = defaults[key]
         elif key in KEYS_BELOW_ROOT and (relative := _below_root(value, run.config)):
             values[key] = relative
-        elif (cleared := PLACEHOLDER if key in PATH_KEYS else _without_paths(value)) != value:
+        elif (cleared := _cleared(key, value)) != value:
             values[key] = cleared
             to_give.append(key)
     return PortableConfig(with_values(run.config, values), to_give)
+
+
+def _cleared(key: str, value: Any) -> Any:
+    if key in PATH_KEYS:
+        return PLACEHOLDER
+    # The data's other settings are patterns, labels and columns, in which a slash is no path.
+    return value if key.startswith("data.") else without_paths(value, PLACEHOLDER)
 
 
 def _below_root(path: str, config: Config) -> str | None:
@@ -61,17 +67,3 @@ def _below_root(path: str, config: Config) -> str | None:
         root = PurePosixPath(config.data.root.replace("\\", "/"))
     is_below = file.is_relative_to(root) and ".." not in file.relative_to(root).parts
     return str(file.relative_to(root)) if is_below else None
-
-
-def _without_paths(value: Any) -> Any:
-    """A user's own classes may take paths anywhere among their arguments."""
-    if isinstance(value, str):
-        return PLACEHOLDER if _LIKE_A_PATH.search(value) else value
-    if isinstance(value, list):
-        return [_without_paths(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _without_paths(item) for key, item in value.items()}
-    if is_dataclass(value) and not isinstance(value, type):
-        cleared = {part.name: _without_paths(getattr(value, part.name)) for part in fields(value)}
-        return replace(value, **cleared)
-    return value
