@@ -13,7 +13,7 @@ from crohnlab.data.summary import describe_groups, reading_notes
 from crohnlab.errors import UserError
 from crohnlab.files.images import encode_image, load_image
 from crohnlab.files.outputs import own_outputs
-from crohnlab.files.sheets import file_of, write_csv
+from crohnlab.files.sheets import write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, count
 from crohnlab.reporting.html import write_html
 
@@ -33,7 +33,7 @@ def audit_to_files(
     if out.name == "splits.csv" and out.with_name("run.json").exists():
         raise UserError(f"{out} holds the folds that a run was trained on. Choose another --out.")
     tables = [find_source(data)[1], data.readings, data.boxes]
-    inputs = [file_of(Path(table)) for table in tables if table]
+    inputs = [Path(table) for table in tables if table]
     with own_outputs("audit", [out, page], overwrite, inputs):
         audit = audit_data(data, tables_only)
         write_csv(out, audit.splits)

@@ -12,6 +12,7 @@ from pathlib import Path
 from crohnlab.errors import UserError
 from crohnlab.files.atomic import write_json
 from crohnlab.files.digests import file_digest
+from crohnlab.files.sheets import file_of
 
 LEDGER = ".crohnlab-outputs.json"
 
@@ -32,11 +33,7 @@ def own_outputs(
         >>> with own_outputs("labels", [out], overwrite, inputs=[readings]):
         ...     write_csv(out, labels)
     """
-    given = [source for source in inputs if isinstance(source, Path)]
-    # A workbook's path may end in #WORKSHEET.
-    read = {
-        path.resolve() for source in given for path in (source, Path(str(source).split("#")[0]))
-    }
+    read = {file_of(source).resolve() for source in inputs if isinstance(source, Path)}
     before = {path: _digest(path) for path in paths}
     ledgers = {folder: _ledger(folder) for folder in {path.parent for path in before}}
     for path, checksum in before.items():

@@ -74,3 +74,10 @@ def test_a_closed_pipe_gives_no_traceback(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_a_workbook_is_protected_in_a_folder_with_a_hash_in_its_name(tmp_path):
+    write_text(book := tmp_path / "study #2" / "labels.xlsx", "mine")
+    guard = own_outputs("labels", [book], overwrite=True, inputs=[book.with_name("labels.xlsx#A")])
+    with pytest.raises(UserError, match="overwrite the input"), guard:
+        write_text(book, "lost")

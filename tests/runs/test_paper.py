@@ -134,6 +134,13 @@ def test_paths_outside_the_data_become_placeholders(own_run, tmp_path, without_f
     assert all(key in (tmp_path / "paper/README.md").read_text() for key in paths)
 
 
+def test_a_hash_in_the_datas_path_names_no_worksheet(clinic, own_run, tmp_path, without_figures):
+    run, data = Run(own_run), shutil.copytree(clinic / "data", tmp_path / "study #2")
+    moved = {"data.root": str(data), "data.manifest": str(data / "sheet.csv")}
+    save_config(run.config_file, with_values(run.config, moved))
+    assert "has moved" not in str(api.report(own_run, paper=tmp_path / "paper")["paper"]["notes"])
+
+
 def test_a_leak_is_stated_without_its_patients(own_run, tmp_path, without_figures):
     record = json.loads((own_run / "run.json").read_text())
     record["checks"]["shared_patients"] = ["Zq1", "Zq2"]

@@ -10,7 +10,7 @@ from crohnlab.config.loading import save_config
 from crohnlab.errors import UserError, listed
 from crohnlab.files.atomic import write_bytes, write_text
 from crohnlab.files.outputs import own_outputs
-from crohnlab.files.sheets import write_csv
+from crohnlab.files.sheets import file_of, write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Rows, Section, Table
 from crohnlab.reporting.plots import as_pdf
 from crohnlab.reporting.text import as_frame, as_latex, as_markdown_page
@@ -60,7 +60,7 @@ def write_paper(
             stale.unlink()
     left_out = findings.characteristics.left_out
     notes = [f"The characteristics leave out '{name}': {why}." for name, why in left_out.items()]
-    source = Path(str(run.config.data.manifest or run.config.data.root).partition("#")[0])
+    source = file_of(Path(str(run.config.data.manifest or run.config.data.root)))
     if not source.exists():
         notes.append(f"{source} has moved, so the characteristics have only what the run kept.")
     return Paper(folder, list(writers), left_out, notes)
