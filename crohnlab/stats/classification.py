@@ -1,8 +1,11 @@
 """Classification metrics, each with its value without every group."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from crohnlab.stats.jackknife import Resampled, average, bounded, mean_of
+from crohnlab.stats.jackknife import SHARE, Resampled, average, bounded, mean_of
+from crohnlab.stats.reweighting import WeightedMean, unseen_rows
 from crohnlab.stats.roc import auroc
 
 
@@ -12,24 +15,54 @@ def decision_metrics(
     """The figures of a two-way decision by name. All arrays have shape (N,)."""
     right = positive == flagged
     sensitivity, specificity = mean_of(codes, right, positive), mean_of(codes, right, ~positive)
-
-    def share_right(weights: np.ndarray) -> Resampled:
-        # False alarms in many groups do not make a class common.
-        mean = mean_of(codes, right, weights)
-        groups = min(mean.groups, sensitivity.groups)
-        return bounded(mean.values, np.bincount(codes, weights), groups)
-
-    metrics = {
+    return {
         "accuracy": mean_of(codes, right),
         "sensitivity": sensitivity,
         "specificity": specificity,
-        "f1": share_right(positive.astype(int) + flagged),
+        "f1": _f1(positive, flagged, codes, sensitivity.groups),
         "balanced_accuracy": average([sensitivity, specificity]),
-        "precision": share_right(flagged),
+        "precision": _precision(positive, flagged, codes, sensitivity.groups),
     }
+
+
+def _f1(positive: np.ndarray, flagged: np.ndarray, codes: np.ndarray, groups: int) -> Resampled:
+    """It rests on the `groups` that have a positive: false alarms do not make a class common."""
+    weights = positive.astype(int) + flagged
+    values = mean_of(codes, positive == flagged, weights).values
     if not positive.any():
-        metrics["f1"].values[:] = np.nan
-    return metrics
+        values[:] = np.nan
+    return bounded(values, np.bincount(codes, weights), groups)
+
+
+@dataclass(frozen=True)
+class _WeightedPrecision:
+    """Precision for any weights of the groups, in which one more error raises neither end.
+
+    Were the unseen group sized by the flagged rows, a missed positive would shrink it. So one that
+    is all right is sized by the positives, and one that is all wrong by those and the false alarms.
+    """
+
+    flags: np.ndarray  # (G,)
+    hits: np.ndarray  # (G,)
+    unseen_if_wrong: float
+    unseen_if_right: float
+
+    def at(self, weights: np.ndarray, unseen: float) -> tuple[float, np.ndarray]:
+        size = self.unseen_if_right if unseen else self.unseen_if_wrong
+        return WeightedMean(np.append(self.flags, size), self.hits).at(weights, unseen)
+
+
+def _precision(
+    positive: np.ndarray, flagged: np.ndarray, codes: np.ndarray, groups: int
+) -> Resampled:
+    mean = mean_of(codes, positive, flagged)
+    weighted = _WeightedPrecision(
+        flags=np.bincount(codes, flagged),
+        hits=np.bincount(codes, positive & flagged),
+        unseen_if_wrong=unseen_rows((positive | flagged).sum(), groups),
+        unseen_if_right=unseen_rows(positive.sum(), groups),
+    )
+    return Resampled(mean.values, min(mean.groups, groups), SHARE, weighted, fixed_groups=groups)
 
 
 def binary_metrics(

@@ -73,6 +73,9 @@ class Resampled:
     groups: int  # how many groups bear on it: for sensitivity, those with a lesion
     bounds: tuple[float, float] = UNBOUNDED
     reweightable: Reweightable | None = None  # only a bounded figure may have one
+    fixed_groups: int = (
+        0  # if errors can change `groups`: a count that they cannot, for reweighting
+    )
 
     @property
     def value(self) -> float:
@@ -150,9 +153,12 @@ def average(parts: Sequence[Resampled]) -> Resampled:
     """The mean of several figures of one kind on the same groups, such as each class's recall."""
     values = np.mean([part.values for part in parts], axis=0)
     reweightable = [part.reweightable for part in parts if part.reweightable]
-    groups = min(part.groups for part in parts)
     return Resampled(
-        values, groups, parts[0].bounds, Average(reweightable) if reweightable else None
+        values,
+        min(part.groups for part in parts),
+        parts[0].bounds,
+        Average(reweightable) if reweightable else None,
+        min(part.fixed_groups for part in parts),
     )
 
 
@@ -208,9 +214,10 @@ def estimate(*seeds: Resampled) -> Estimate:
     margin = _margin(over_groups, _over_seeds(seeds))
     below = above = margin
     if mean.reweightable:
+        groups = mean.fixed_groups or mean.groups
         # With fewer groups the unseen one grows, which already does what Student's t would.
-        df = max(mean.groups, SMALL_STUDY) - 1
-        quantile = _widening(INTERVAL_ALLOWANCE, mean.groups) * _quantile(df)
+        df = max(groups, SMALL_STUDY) - 1
+        quantile = _widening(INTERVAL_ALLOWANCE, groups) * _quantile(df)
         from_seeds = max(0.0, margin**2 - _margin(over_groups) ** 2) ** 0.5
         ends = plausible_range(mean.reweightable, len(mean.values) - 1, mean.bounds, quantile)
         below, above = np.hypot(np.subtract(ends, mean.value), from_seeds)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from interval_designs import DESIGNS, METRICS
 from scipy import optimize, stats
@@ -51,6 +51,7 @@ def test_on_ordinary_data_intervals_are_little_wider_than_the_jackknifes():
 
 @settings(max_examples=40)
 @given(SEEDS)
+@example(147)  # an error that changes how many rows are flagged
 def test_one_more_error_never_raises_a_lower_bound(seed):
     rng = np.random.default_rng(seed)
     positive, scores, codes = uneven_study(rng)
@@ -59,7 +60,7 @@ def test_one_more_error_never_raises_a_lower_bound(seed):
     spoiled = rng.permutation(right)[:1]
     worse[spoiled] = 1 - worse[spoiled]
     before, after = (binary_metrics(positive, s > 0.5, s, codes) for s in (scores, worse))
-    for name in (*METRICS, "balanced_accuracy"):
+    for name in (*METRICS, "balanced_accuracy", "precision"):
         old, new = estimate(before[name]), estimate(after[name])
         assert not new.low > old.low + 1e-6, name
         assert not new.high > old.high + 1e-6, name
