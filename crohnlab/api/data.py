@@ -4,6 +4,7 @@ from dataclasses import asdict
 
 from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
+from crohnlab.errors import counted
 
 
 def audit(
@@ -85,4 +86,5 @@ def synthesize(
     )
     images = len(study.synthesize(path, settings, exam, cohort))
     content = {"folder": path, "synthetic": True, "images": images, **asdict(settings)}
-    return Result(content, [f"{images:,} synthetic frames of {patients:,} patients."], [path])
+    made = f"{counted(images, 'synthetic frame')} of {counted(patients, 'patient')}."
+    return Result(content, [made], [path])

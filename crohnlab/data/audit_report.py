@@ -10,7 +10,7 @@ from crohnlab.data.audit import Audit, SimilarPair, audit_data
 from crohnlab.data.layouts import find_source
 from crohnlab.data.splits import HOLDOUT, fold_names
 from crohnlab.data.summary import describe_groups, reading_notes
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, counted
 from crohnlab.files.images import encode_image, load_image
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.sheets import write_csv
@@ -50,8 +50,9 @@ def audit_blocks(audit: Audit, offer_pictures: bool = False) -> list[Block]:
         facts.append(neighbours.describe())
     if duplicates := audit.near_duplicates:
         facts.append(
-            f"{duplicates.pairs:,} pairs of near-duplicates form {len(duplicates.sets):,} "
-            f"sets; {duplicates.with_two_labels:,} pairs differ in label."
+            f"The data has {counted(duplicates.pairs, 'pair')} of near-duplicates, in "
+            f"{counted(len(duplicates.sets), 'set')}. The labels differ in "
+            f"{counted(duplicates.with_two_labels, 'pair')}."
         )
         if offer_pictures and duplicates.pairs:
             facts.append("Add --out SPLITS.csv to see the closest pairs as pictures.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 
 NEAR_IN_ORDER = 5
 
@@ -118,19 +118,22 @@ class FoldChecks:
             "group": self.shared_groups,
         }
         leaks = [
-            f"{len(ids):,} {kind}{' is' if len(ids) == 1 else 's are'} in more than one fold: "
+            f"{counted(len(ids), kind + ' is', kind + 's are')} in more than one fold: "
             f"{listed(ids)}."
             for kind, ids in shared.items()
             if ids
         ]
         if self.shared_files:
-            leaks.append(f"{self.shared_files:,} files have an identical copy in another fold.")
+            files = counted(self.shared_files, "file has", "files have")
+            leaks.append(f"{files} an identical copy in another fold.")
         if self.neighbour_baseline and self.neighbour_baseline.leaks:
             leaks.append(self.neighbour_baseline.describe())
         if pairs := self.parted_neighbours:
-            leaks.append(f"{pairs:,} pairs of neighbours by number are alike and span two folds.")
+            leaks.append(
+                f"The folds separate {counted(pairs, 'pair')} of neighbours that look alike."
+            )
         if pairs := self.shared_near_duplicates:
-            leaks.append(f"{pairs:,} pairs of near-duplicates span two folds.")
+            leaks.append(f"The folds separate {counted(pairs, 'pair')} of near-duplicates.")
         return leaks
 
     def describe_leaks_without_ids(self) -> list[str]:
@@ -148,5 +151,6 @@ class FoldChecks:
         ]
         if self.two_labels:
             names = listed(" = ".join(frame.images) for frame in self.two_labels)
-            gaps.append(f"{len(self.two_labels):,} frames have two different labels: {names}.")
+            frames = counted(len(self.two_labels), "frame has", "frames have")
+            gaps.append(f"{frames} two different labels: {names}.")
         return gaps

@@ -21,7 +21,7 @@ from crohnlab.data.phases import SOFT, readings_file, with_phases
 from crohnlab.data.readers.label_versions import SOFT_PREFIX, drop_undecided
 from crohnlab.data.sources.boxes import read_boxes
 from crohnlab.data.sources.unlisted import find_unlisted
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.files.images import checksum, load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.sheets import Sheet, file_of, name_key
@@ -113,7 +113,7 @@ class FrameSet:
             dict(zip(self.frames["image"][is_first], cells, strict=True))
         )
         if "mask" in self.frames and (has_mask := self.frames["mask"] != "").any():
-            notes.append(f"The boxes take the place of the data's {has_mask.sum():,} masks.")
+            notes.append(f"The boxes replace the data's {counted(has_mask.sum(), 'mask')}.")
         self.frames["mask"] = boxes
         self.notes += notes
 

@@ -20,7 +20,7 @@ from crohnlab.data.fold_checks import TwoLabels
 from crohnlab.data.identity import ID_COLUMNS, id_keys
 from crohnlab.data.label_map import SKIP, LabelMap
 from crohnlab.data.layouts import Layout
-from crohnlab.errors import listed, suggestion
+from crohnlab.errors import counted, listed, suggestion
 from crohnlab.files.sheets import Sheet
 
 CLASSES_REMEDY = "If it is a class of its own, list every class in data.classes, or use data.map."
@@ -78,8 +78,10 @@ def label_frames(
         for image, names in zip(merged["image"], merged[columns[-1]], strict=True)
         if len(names) > 1 and len(names - {SKIPPED, INCONCLUSIVE}) > 1
     ]
-    extra_rows = len(cells) - len(merged)
-    notes = [f"{extra_rows:,} rows repeat a frame, and were joined to it."] if extra_rows else []
+    notes = []
+    if extra_rows := len(cells) - len(merged):
+        rows = counted(extra_rows, "row repeats", "rows repeat")
+        notes.append(f"{rows} a frame. Each frame's rows were joined.")
     winners = {classes.negative}
     for column in columns:
         chosen = {names: _most_severe(names, classes, data) for names in set(merged[column])}
@@ -87,7 +89,7 @@ def label_frames(
         winners |= set(chosen.values())
     outranked = [name for name in classes if name not in winners]
     if are_inferred and outranked and data.task != "binary":
-        notes.append(f"{listed(outranked)} is no class, since no frame has it as its worst.")
+        notes.append(f"{listed(outranked)} is no class, since it is no frame's worst finding.")
         classes = replace(classes, names=tuple(name for name in classes if name in winners))
     return Labelled(merged, classes, two_labels, notes)
 

@@ -14,7 +14,7 @@ from crohnlab.data.sources.locator import Locator
 from crohnlab.data.sources.patient_table import read_patient_table
 from crohnlab.data.sources.stray_tables import TABLE_SUFFIXES, check_stray_tables
 from crohnlab.data.wording import SETTINGS, Wording
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.images import collect_images
 from crohnlab.files.sheets import NoSuchColumn, Sheet
 
@@ -175,7 +175,7 @@ def _with_masks_from(folder: Path, sheet: Sheet) -> Sheet:
         if are_unique and by_key.keys() & keys:
             if strays := [by_key[unused] for unused in sorted(by_key.keys() - keys)]:
                 sheet = sheet.with_note(
-                    f"{len(strays):,} masks match no frame: {listed(strays, 3)}."
+                    f"No frame matches {counted(len(strays), 'mask')}: {listed(strays, 3)}."
                 )
             return sheet.with_cells(sheet.cells.assign(mask=[by_key.get(k, "") for k in keys]))
     raise UserError(

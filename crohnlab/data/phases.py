@@ -14,7 +14,7 @@ from crohnlab.data.names import NO_MATCH, match_names
 from crohnlab.data.readers.label_versions import label_versions
 from crohnlab.data.readers.readings import Readings, read_readings
 from crohnlab.data.readers.table import ROLES, read_readings_table
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.sheets import Sheet
 
 SOFT = "soft"
@@ -90,8 +90,8 @@ def _join_versions(sheet: Sheet, versions: pd.DataFrame, path: Path, by_stem: bo
             "folders are different frames."
         )
     if len(strays := versions.index.delete(rows[rows != NO_MATCH])):
-        note = f"{len(strays):,} images in {path.name} match no frame: {listed(strays, 3)}."
-        sheet = sheet.with_note(note)
+        images = counted(len(strays), "image")
+        sheet = sheet.with_note(f"No frame matches {images} in {path.name}: {listed(strays, 3)}.")
     matched = versions.reset_index(drop=True).reindex(rows).set_axis(sheet.cells.index)
     matched = matched.fillna({name: "" for name in matched if name in PHASES})
     return sheet.with_cells(sheet.cells.assign(**matched))

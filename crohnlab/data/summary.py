@@ -6,7 +6,7 @@ from crohnlab.data.classes import crohn_name
 from crohnlab.data.frame_set import FrameSet
 from crohnlab.data.groups import describe_basis
 from crohnlab.data.identity import ID_COLUMNS, id_keys
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 
 
 def describe_frames(frame_set: FrameSet, splits: pd.DataFrame, basis: str) -> list[str]:
@@ -25,8 +25,8 @@ def describe_groups(frame_set: FrameSet, splits: pd.DataFrame, basis: str) -> st
     """How many frames, groups and patients there are, and where the groups come from."""
     frames = f"{len(splits):,} {'synthetic ' if frame_set.layout.is_synthetic else ''}frames"
     if basis in ID_COLUMNS[:2]:
-        frames += f" of {id_keys(splits[basis]).nunique():,} {basis}s,"
-    return f"{frames} in {splits['group'].nunique():,} groups. {describe_basis(basis)}"
+        frames += f" of {counted(id_keys(splits[basis]).nunique(), basis)},"
+    return f"{frames} in {counted(splits['group'].nunique(), 'group')}. {describe_basis(basis)}"
 
 
 def reading_notes(frame_set: FrameSet) -> list[str]:

@@ -63,7 +63,8 @@ def align(models: Sequence[Predictions]) -> tuple[list[Predictions], list[str]]:
     if conflict := _disagreement(common):
         raise UserError(f"{conflict} A paired comparison needs the same labels on both sides.")
     if (most := max(len(model.table) for model in models)) > len(common[0].table):
-        notes.append(f"Only the {len(common[0].table):,} of {most:,} frames that all have count.")
+        shared = f"{len(common[0].table):,} of {most:,}"
+        notes.append(f"Only the frames that every model has are scored, which are {shared}.")
     groups = common[0].table["group"].to_numpy()
     for model in common[1:]:
         groups = join_groups(groups, pd.factorize(model.table["group"])[0])

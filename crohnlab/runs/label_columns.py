@@ -5,7 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from crohnlab.data.classes import LESION, NORMAL, Classes, crohn_name
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.files.sheets import Sheet, name_key
 from crohnlab.runs.predictions import PREFIX, Predictions
 from crohnlab.runs.table_options import UNKNOWN
@@ -28,9 +28,9 @@ def require_same_labels(pooled: Predictions, second: Sheet) -> None:
     labels = labels_in(pooled.classes, second.with_cells(second.cells[given]))
     if (differs := labels.to_numpy() != pooled.table["label"].to_numpy()[given]).any():
         raise UserError(
-            f"{second.source} labels {differs.sum():,} frames otherwise than {pooled.source} does "
-            f"({listed(labels.index[differs], 3)}). To score the run on those labels, evaluate "
-            f"{pooled.run.predictions} in place of the folder."
+            f"{second.source} labels {counted(differs.sum(), 'frame')} otherwise than "
+            f"{pooled.source} does ({listed(labels.index[differs], 3)}). To score the run on those "
+            f"labels, evaluate {pooled.run.predictions} in place of the folder."
         )
 
 
@@ -47,7 +47,7 @@ def labelled_rows(sheet: Sheet) -> Sheet:
         raise UserError(f"{sheet.source} has no frame with a label, so there is nothing to score.")
     if not missing.any():
         return sheet
-    note = f"Left out, with no label: {missing.sum():,} frames."
+    note = f"Left out, with no label: {counted(missing.sum(), 'frame')}."
     return sheet.with_cells(sheet.cells[~missing]).with_note(note)
 
 
@@ -86,5 +86,5 @@ def without_inconclusive(predictions: Predictions) -> Predictions:
         raise UserError(f"{predictions.source} has only inconclusive labels, and nothing to score.")
     if not doubtful.any():
         return predictions
-    note = f"{doubtful.sum():,} frames labelled inconclusive are left out."
+    note = f"Left out, labelled inconclusive: {counted(doubtful.sum(), 'frame')}."
     return replace(predictions.take(~doubtful), notes=(*predictions.notes, note))

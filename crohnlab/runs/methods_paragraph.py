@@ -42,13 +42,9 @@ def methods_paragraph(config: Config, record: RunRecord, tested_folds: list[int]
 def data_sentence(record: RunRecord) -> str:
     """How many frames were used and excluded, with their classes and labels."""
     frames = "synthetic frames" if record.synthetic else "frames"
-    total = sum(record.excluded.values())
-    reasons = [f"{count:,} {reason}" for reason, count in record.excluded.items() if count]
-    left_out = (
-        f"We left out {total:,} more ({'; '.join(reasons)})."
-        if reasons
-        else "No frame was left out."
-    )
+    left_out = "No frame was left out."
+    if total := sum(record.excluded.values()):
+        left_out = f"We left out {total:,} more ({'; '.join(record.exclusions)})."
     return (
         f"We used {record.frames:,} {frames} with {label_source(record)}, in "
         f"{len(record.classes)} classes: {listed(spelled_out(record.classes), 20)}. {left_out}"

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from crohnlab.errors import counted
 from crohnlab.reporting.document import (
     Block,
     Cell,
@@ -87,7 +88,8 @@ def estimates_table(title: str, metrics: Estimates, note: str = "") -> Table:
 def summary_blocks(summary: Figures) -> list[Block]:
     """The counts and the main tables. The last block holds the notes."""
     seeds = f", mean of {summary.seeds} seeds" if isinstance(summary, SeedSummary) else ""
-    blocks: list[Block] = [f"{summary.n:,} frames in {summary.groups:,} groups{seeds}."]
+    frames, groups = counted(summary.n, "frame"), counted(summary.groups, "group")
+    blocks: list[Block] = [f"{frames} in {groups}{seeds}."]
     if summary.binary and (two_way := summary.two_way):
         title = f"{two_way.title} ({summary.prevalence:.1%} {two_way.plural})"
         blocks.append(estimates_table(title, main_metrics(summary.binary)))
@@ -122,9 +124,9 @@ def decision_curve_table(summary: Summary) -> Table:
         if round(point.threshold, 2) in SHOWN_THRESHOLDS
     ]
     note = (
-        "Net benefit is true positives a frame, minus false positives weighted by the threshold's "
-        "odds. The model helps where it beats both flagging every frame and flagging none, which "
-        "scores 0."
+        "Net benefit is the share of frames that are true positives, minus the share of false "
+        "positives times the threshold's odds. The model helps where it beats both flagging every "
+        "frame and flagging none, which scores 0."
     )
     return Table("Decision curve: net benefit", ["Threshold", "Model", "Flag all"], rows, note)
 
@@ -239,8 +241,9 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
     blocks: list[Block] = [Table(title, ["Task", "Metric", "Difference", "p", "p (Holm)"], rows)]
     if test := comparison.mcnemar:
         blocks.append(
-            f"McNemar (exact): {test['only_first_right']:,} frames are right only in the first and "
-            f"{test['only_second_right']:,} only in the second, p = {p_value(test['p'])}."
+            f"McNemar (exact): {counted(test['only_first_right'], 'frame is', 'frames are')} right "
+            f"only in the first and {test['only_second_right']:,} only in the second, "
+            f"p = {p_value(test['p'])}."
         )
     if delong := comparison.delong:
         blocks.append(f"DeLong: z = {number(delong['z'])}, p = {p_value(delong['p'])}.")

@@ -12,7 +12,7 @@ from crohnlab.data.classes import Classes
 from crohnlab.data.columns import find_column
 from crohnlab.data.fold_checks import FoldChecks
 from crohnlab.data.groups import describe_basis
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.files.sheets import Sheet, read_sheet
 from crohnlab.runs.decision import DecisionRule
 from crohnlab.runs.frames import with_columns
@@ -199,7 +199,8 @@ def pool_folds(run: Run, negative: str | None = None) -> Predictions:
     notes = [describe_basis(record.groups), *([SYNTHETIC_NOTE] if record.synthetic else [])]
     if len(folds) < len(record.folds):
         finished = listed(record.fold_names.get(fold.number, fold.number) for fold in folds)
-        notes.append(f"Only fold {finished} of {len(record.folds)} is finished.")
+        only = counted(len(folds), "is", "are")
+        notes.append(f"Of the {len(record.folds)} folds, only {only} finished: {finished}.")
     pooled = Predictions(
         run.path,
         tested.reset_index(drop=True),

@@ -33,6 +33,11 @@ class RunRecord:
         """Whether the run read its data by the first release's rules."""
         return self.reading_rules == 1
 
+    @property
+    def exclusions(self) -> list[str]:
+        """Each reason that left frames out, after their number, as in "12 inconclusive"."""
+        return [f"{frames:,} {reason}" for reason, frames in self.excluded.items() if frames]
+
     def __post_init__(self) -> None:
         """Give their types to the values that were read from JSON."""
         if isinstance(self.checks, dict):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from crohnlab.data.fold_checks import Verdict
+from crohnlab.errors import counted
 from crohnlab.reporting.document import percent
 from crohnlab.runs.figures import Figures
 from crohnlab.runs.metrics import RunMetrics
@@ -29,8 +30,7 @@ def group_noun(record: RunRecord) -> str:
 
 def counted_groups(record: RunRecord, count: int) -> str:
     """A number of groups as what they are, such as "20 patients" or "1 video"."""
-    noun = group_noun(record)
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+    return counted(count, group_noun(record))
 
 
 def run_result(record: RunRecord, metrics: RunMetrics) -> str:

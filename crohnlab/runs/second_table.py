@@ -7,7 +7,7 @@ import pandas as pd
 
 from crohnlab.data.identity import ID_COLUMNS, id_keys
 from crohnlab.data.names import match_names
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.sheets import Sheet
 
 
@@ -43,10 +43,10 @@ def rows_for(frames: Sheet, second: Sheet) -> Sheet:
     source = str(second.source)
     notes = [note if source in note else f"{source}: {note}" for note in second.notes]
     if len(lacking := frames.cells[key][missing].unique()):
-        notes.append(f"Not in {second.source}: {len(lacking):,} {key}s ({listed(lacking, 3)}).")
+        notes.append(f"Not in {source}: {counted(len(lacking), key)} ({listed(lacking, 3)}).")
     if len(spare := np.delete(cells[key].to_numpy(), positions[~missing])):
         notes.append(
-            f"In {second.source}, but with no prediction: {len(spare):,} {key}s "
+            f"In {second.source}, but with no prediction: {counted(len(spare), key)} "
             f"({listed(spare, 3)})."
         )
     matched = cells.iloc[positions].set_axis(frames.cells.index)

@@ -103,7 +103,7 @@ def select_among(
     if not folds:
         return Selection(metric, {}, None, None, (*notes, "No fold is finished in every run."))
     if any(len(seed.validation) > len(folds) for seed in everyone):
-        notes.append(f"Only fold {listed(folds)} is finished in every run, and counts here.")
+        notes.append(f"Only the folds that every run has finished count here: {listed(folds)}.")
 
     scores = _validation_scores(usable, folds, two_way)
     means = scores.groupby("recipe", sort=False).mean()
@@ -169,7 +169,7 @@ def _nested_estimate(
     counts = {len(aligned[name]) for name in winners.values()}
     if len(counts) > 1:
         notes.append(
-            f"The winners have different numbers of seeds, so {min(counts)} of each count."
+            f"The winners have different numbers of seeds, so each is cut to {min(counts)}."
         )
     seeds = [
         _patchwork({fold: aligned[name][index] for fold, name in winners.items()}, notes)

@@ -111,7 +111,7 @@ def _notes(predictions: Predictions, per_class: dict[str, ClassFigures]) -> list
     two_way = predictions.two_way
     notes = [predictions.rule.describe(two_way) if two_way else no_rule]
     if absent := [name for name, figures in per_class.items() if not figures.n]:
-        notes.append(f"No frame is {listed(absent)}: macro means cover the other classes.")
+        notes.append(f"No frame is {listed(absent)}, so the macro means cover the other classes.")
     if rare := [name for name, figures in per_class.items() if 0 < figures.groups < LEAST_GROUPS]:
         notes.append(f"Under {LEAST_GROUPS} groups have {listed(rare)}, too few for an interval.")
     return notes

@@ -238,7 +238,7 @@ def test_a_row_for_each_patient_labels_their_folders(audit, root, frames):
     assert result["verdict"] == CLEAR
     assert set(result.splits.loc[result.splits["image"].str[:3] == "p01", "label"]) == {"crohn"}
     assert result["excluded"] == {"not in the manifest": 3}
-    assert any("1 of its rows have no frame: P6" in note for note in result["notes"])
+    assert any("No frame was found for 1 row: P6" in note for note in result["notes"])
     experiment = plan(root, *settings)
     save_experiment(experiment)
     run = Run(root.parent / "run")

@@ -12,7 +12,7 @@ from crohnlab.data.names import image_ids
 from crohnlab.data.readers.answer_columns import find_label_column, find_reader_columns, shape_error
 from crohnlab.data.readers.table import ROLES, read_readings_table
 from crohnlab.data.readers.vocabulary import Vocabulary
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.sheets import Sheet, TableSource, name_key, same_spelling
 
 SELECTOR, INDEPENDENT, CONSENSUS = 1, 2, 3
@@ -166,7 +166,8 @@ def _row_for_each_finding(rows: Sheet, vocabulary: Vocabulary) -> Sheet:
         raise UserError(f"{rows.source} holds no answer. Check its columns.")
     if unanswered:
         spellings = listed(cell or "empty" for cell in unanswered)
-        rows = rows.with_note(f"{is_unanswered.sum():,} answers are missing ({spellings}).")
+        answers = counted(is_unanswered.sum(), "answer is", "answers are")
+        rows = rows.with_note(f"{answers} missing ({spellings}).")
     cells = rows.cells[~is_unanswered]
     return rows.with_cells(cells.assign(label=cells["label"].map(findings.get)).explode("label"))
 
@@ -222,9 +223,8 @@ def _most_severe(rows: Sheet, classes: Classes) -> Sheet:
                 "severity. Declare the classes from least to most severe, or keep one label.",
             )
     if several := len(cells[cells.duplicated(READING)].drop_duplicates(READING)):
-        rows = rows.with_note(
-            f"{several:,} readings give several labels, and the most severe counts."
-        )
+        readings = counted(several, "reading gives", "readings give")
+        rows = rows.with_note(f"{readings} several labels, and the most severe counts.")
     cells = cells.sort_values(
         "label", key=lambda labels: labels.map(classes.severity), kind="stable"
     )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from crohnlab.data.readers.agreement import Agreement, PairAgreement
 from crohnlab.data.readers.label_versions import LabelCounts
+from crohnlab.errors import counted
 from crohnlab.reporting.document import Block, Cell, Notes, Rows, Table, count, number, percent
 
 PAIR_HEADER = ("Frames", "Same answer, %", "Cohen kappa", "Weighted kappa")
@@ -81,15 +82,17 @@ def _pair_cells(pair: PairAgreement) -> list[Cell]:
 
 
 def _assisted_note(readings: int) -> Sequence[str]:
-    return [f"{readings:,} model-assisted readings are left out."] if readings else []
+    assisted = counted(readings, "model-assisted reading is", "model-assisted readings are")
+    return [f"{assisted} left out."] if readings else []
 
 
 def _agreement_notes(agreement: Agreement) -> list[str]:
     notes = [*agreement.notes, *_assisted_note(agreement.assisted_left_out)]
     if agreement.discordant:
-        notes.append(f"Readers disagree on {len(agreement.discordant):,} frames; --out lists them.")
+        frames = counted(len(agreement.discordant), "frame")
+        notes.append(f"Readers disagree on {frames}, which --out lists.")
     if agreement.read_once:
-        notes.append(f"{agreement.read_once:,} frames with one expert reading are left out.")
+        notes.append(f"Left out, with one expert reading: {counted(agreement.read_once, 'frame')}.")
     if not agreement.grouped:
         notes.append("Intervals treat frames as independent. Add a patient column if they are not.")
     if agreement.by_reader[0].consensus:

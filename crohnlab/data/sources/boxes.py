@@ -12,7 +12,7 @@ import pandas as pd
 from crohnlab.config.data_settings import Columns
 from crohnlab.data.columns import read_frame_table
 from crohnlab.data.names import NO_MATCH, match_names
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.images import image_size
 from crohnlab.files.sheets import Sheet, name_key
 
@@ -82,9 +82,12 @@ def read_boxes(path: Path, frames: pd.DataFrame, columns: Columns) -> tuple[list
         for row in range(len(frames))
     ]
     unit = "pixels" if in_pixels else "shares of the frame"
-    notes = [f"{sum(map(bool, cells)):,} frames have boxes, read by their {kind} in {unit}."]
+    with_boxes = counted(sum(map(bool, cells)), "frame has", "frames have")
+    notes = [f"{with_boxes} boxes, read by their {kind} in {unit}."]
     if len(strays := names[~is_used].unique()):
-        notes.append(f"{len(strays):,} images with boxes are not used: {listed(strays, 3)}.")
+        notes.append(
+            f"The boxes of {counted(len(strays), 'image')} are not used: {listed(strays, 3)}."
+        )
     return cells, notes
 
 

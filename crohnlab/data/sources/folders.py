@@ -14,7 +14,7 @@ from crohnlab.data.identity import ID_WORD, MOST_CATEGORIES, SPLIT_NAME
 from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks, pair_masks
 from crohnlab.data.wording import Wording
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.images import ImageListing, find_images, is_hidden
 
 NOT_CLASSES = {"images", "imgs", "masks"}
@@ -70,7 +70,8 @@ def read_folders(
     content.excluded["in a format that cannot be read"] = len(listing.skipped_images)
     if others := listing.other_files:
         names = [path.relative_to(root).as_posix() for path in others]
-        content.notes.append(f"{len(others):,} other files are not frames: {listed(names, 3)}.")
+        files = counted(len(others), "other file is not a frame", "other files are not frames")
+        content.notes.append(f"{files}: {listed(names, 3)}.")
     return content
 
 
@@ -100,7 +101,8 @@ def _add_masks(content: FolderContent, masks: dict[str, str]) -> None:
     content.excluded["masks, not frames"] = len(masks)
     note = f"The {len(masks):,} files marked '{listed(sorted({*masks.values()}))}' are masks."
     if unpaired := sorted(masks.keys() - mask_of.values()):
-        note += f" {len(unpaired):,} do not match one frame each: {listed(unpaired, 3)}."
+        some = counted(len(unpaired), "does", "do")
+        note += f" {some} not match exactly one frame: {listed(unpaired, 3)}."
     content.notes.append(note)
 
 

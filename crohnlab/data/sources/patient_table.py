@@ -12,7 +12,7 @@ from crohnlab.data.patterns import PathPattern
 from crohnlab.data.sources.folder_masks import find_masks
 from crohnlab.data.sources.locator import Locator
 from crohnlab.data.wording import Wording
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.sheets import NoSuchColumn, Sheet
 
 
@@ -107,5 +107,5 @@ def _row_for_each_frame(rows: Sheet, column: str, images: pd.Series, places: pd.
     cells.index = cells.index.astype(str) + " (" + cells["image"].to_numpy() + ")"
     note = f"{rows.source.name} has a row for each {column}, and all their frames take its label."
     if len(absent := rows.cells[column][~keys.isin(owners)]):
-        note += f" {len(absent):,} of its rows have no frame: {listed(absent, 3)}."
+        note += f" No frame was found for {counted(len(absent), 'row')}: {listed(absent, 3)}."
     return rows.with_cells(cells).with_note(note)

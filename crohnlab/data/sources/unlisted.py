@@ -7,7 +7,7 @@ from pathlib import Path
 
 from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.layouts import Layout
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.files.images import list_images
 
 
@@ -37,7 +37,8 @@ def find_unlisted(layout: Layout, data: DataConfig) -> tuple[Counter[str], list[
         notes.append(f"The images that are not in {table} are {listed(among_frames, 3)}.")
     if elsewhere:
         places = sorted({path.parts[0] for path in elsewhere})
-        notes.append(f"{len(elsewhere):,} more files, in {listed(places, 3)}, are not in {table}.")
+        files = counted(len(elsewhere), "more file is", "more files are")
+        notes.append(f"In {listed(places, 3)}, {files} not in {table}.")
     if listing.unreadable:
         notes.append(f"{listed(listing.unreadable, 3)} could not be listed.")
     return Counter({f"not in {table}": len(among_frames)}), notes

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, counted
 
 MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", ".")  # in lower case
 MISSING_NUMBERS = (*MISSING_WORDS, "none", "-")  # these two could be categories in other columns
@@ -33,7 +33,7 @@ class Sheet:
     def error(self, bad: Any, column: str, problem: str) -> UserError:
         """An error about the first of the rows that the boolean array `bad` marks."""
         cells = self.cells.loc[np.asarray(bad), column]
-        others = f" (and {len(cells) - 1:,} more rows)" if len(cells) > 1 else ""
+        others = f" (and {counted(len(cells) - 1, 'more row')})" if len(cells) > 1 else ""
         return UserError(
             f"{self.source}, row {cells.index[0]}{others}: "
             f"{column} '{str(cells.iloc[0])[:80]}' {problem}"

@@ -4,7 +4,7 @@ The numbers are those of the Checklist for Artificial Intelligence in Medical Im
 2024). The questions are our own wording of its topics, and do not replace the journal's form.
 """
 
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.reporting.document import Rows, Table
 from crohnlab.runs import methods_paragraph as methods
 from crohnlab.runs.paper.findings import Findings
@@ -77,7 +77,7 @@ def claim_checklist(findings: Findings) -> Table:
 
 def _data_answers(findings: Findings) -> dict[int, str]:
     config, record = findings.config, findings.record
-    reasons = [f"{frames:,} {reason}" for reason, frames in record.excluded.items() if frames]
+    reasons = record.exclusions
     groups = counted_groups(record, findings.run.splits["group"].nunique())
     basis, *folds = methods.fold_sentences(config, record, findings.tested_folds)
     sample, validation = config.data.train_size, config.data.validation
@@ -95,8 +95,8 @@ def _data_answers(findings: Findings) -> dict[int, str]:
         20: " ".join([basis, *methods.leak_sentences(record)]),
         21: f"{findings.metrics.n:,} frames were tested. The run knows of no planned size.",
         35: f"{record.frames:,} frames from {groups} were included, and "
-        f"{sum(record.excluded.values()):,} frames excluded. See figures/flow. Add whoever was "
-        "excluded before the data reached the run.",
+        f"{counted(sum(record.excluded.values()), 'frame')} excluded. See figures/flow. Add "
+        "whoever was excluded before the data reached the run.",
         36: f"See tables/characteristics ({described}) and tables/frames-by-fold.",
     }
 

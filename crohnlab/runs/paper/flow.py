@@ -6,6 +6,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from crohnlab.data.splits import HOLDOUT
+from crohnlab.errors import counted
 from crohnlab.reporting.document import Figure
 from crohnlab.reporting.plots import drawing
 from crohnlab.runs.report_words import counted_groups
@@ -29,12 +30,11 @@ def flow_steps(run: Run) -> list[tuple[str, list[str]]]:
     tested = splits["fold"].isin([fold.number for fold in run.finished_folds()])
     untested = splits[~held_out & ~tested]
     excluded = sum(record.excluded.values())
-    reasons = [f"{frames:,} {reason}" for reason, frames in record.excluded.items() if frames]
     source = "In the synthetic data" if record.synthetic else "In the data"
     return [
         (
             f"{source}\n{len(splits) + excluded:,} frames",
-            [f"Excluded: {excluded:,} frames", *reasons],
+            [f"Excluded: {counted(excluded, 'frame')}", *record.exclusions],
         ),
         (
             f"Included\n{amount(splits)}",

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from natsort import natsorted
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.stats.mixed.formula import Formula, RandomTerm, Term
 from crohnlab.stats.mixed.variables import Factor, Variables, find_doubts, read_variables
 
@@ -99,8 +99,9 @@ def _indicators(name: str, factor: Factor) -> tuple[list[str], np.ndarray]:
     order = np.flatnonzero(np.bincount(factor.codes)).tolist()
     if not 2 <= len(order) <= MAX_FIXED_COLUMNS:
         raise UserError(
-            f"The factor {name} has {len(order):,} levels, and needs 2 to {MAX_FIXED_COLUMNS}. "
-            f"Remove it from the formula, or make it a random intercept: (1|{name})."
+            f"The factor {name} has {counted(len(order), 'level')}, and needs 2 to "
+            f"{MAX_FIXED_COLUMNS}. Remove it from the formula, or make it a random "
+            f"intercept: (1|{name})."
         )
     if not factor.in_order:
         order = natsorted(order, key=lambda code: factor.label(code).casefold())

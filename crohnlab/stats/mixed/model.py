@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.stats.jackknife import TAIL
 from crohnlab.stats.mixed.cross_check import fit_statsmodels
 from crohnlab.stats.mixed.design import INTERCEPT, Design, build_design
@@ -116,8 +116,11 @@ class MixedModel:
         design = self.design
         notes = list(design.doubts)
         if design.dropped:
-            gaps = listed(f"{name} in {rows:,}" for name, rows in design.missing.items())
-            notes.append(f"{design.dropped:,} rows with a missing value are left out: {gaps}.")
+            gaps = listed(f"{name} in {count:,}" for name, count in design.missing.items())
+            rows = counted(
+                design.dropped, "row with a missing value is", "rows with a missing value are"
+            )
+            notes.append(f"{rows} left out: {gaps}.")
         if self.singular:
             limit = ", or a correlation at its limit" if self.covariances else ""
             notes.append(f"The fit is singular: a variance is estimated at zero{limit}.")
