@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from crohnlab.data import similarity
+
 
 def test_planted_leaks_are_found_and_pictured(cli, own_study, tmp_path):
     table = pd.read_csv(own_study / "manifest.csv")
@@ -26,7 +28,16 @@ def test_a_clean_study_has_no_leak_and_fit_uses_the_same_splits(cli, tiny, run, 
     assert (tmp_path / "s.csv").read_text() == (run / "splits.csv").read_text()
 
 
-def test_crohnipis_official_folds_leak_and_its_grouped_folds_do_not(cli, reference):
+def test_crohnipis_official_folds_leak_and_its_grouped_folds_do_not(cli, reference, monkeypatch):
+    search, found = similarity.similar_pairs, []
+
+    def search_once(frames):
+        """Both audits compare the same frames, which takes most of their time."""
+        if not found:
+            found.append(search(frames))
+        return found[0]
+
+    monkeypatch.setattr(similarity, "similar_pairs", search_once)
     audit = ["audit", "--config", "quick", f"data.root={reference / 'crohnipi'}"]
     official, grouped = cli(*audit, "data.split=official"), cli(*audit)
     assert official["neighbour_baseline"]["binary_accuracy"] == pytest.approx(0.925, abs=5e-4)

@@ -68,8 +68,9 @@ def test_kappas_equal_statsmodels_and_scikit_learn(seed):
         assert cohen_kappa(*answers.T[:2], 4, codes, bool(weights)).value == pytest.approx(expected)
 
 
-@given(SEEDS)
-def test_holm_and_mcnemar_equal_statsmodels(seed):
+@given(seed=SEEDS)
+def test_holm_and_mcnemar_equal_statsmodels(monkeypatch, seed):
+    monkeypatch.setattr("gc.collect", lambda: 0)  # statsmodels collects garbage on every call
     rng = np.random.default_rng(seed)
     p = rng.random(6) ** 3
     assert holm([*p, np.nan]) == pytest.approx(
