@@ -59,7 +59,8 @@ def review(
         details: A table of `exam`, `name`, `patient` and `date`, for several exams.
         export: Write the readings as a study in this folder, and serve nothing.
         reports: Write each finished reading's report in this folder, and serve nothing.
-        overwrite: Replace files of an export or reports that have been edited.
+        overwrite: Replace edited files of an export or reports, and drop an earlier export's exams
+            that are not given.
         out: Where a video or images are kept once masked.
         whole_frame: Crop and mask nothing of a video or images.
         one_exam: Take a folder as one exam, though it has subfolders or several series of names.

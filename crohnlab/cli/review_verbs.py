@@ -8,14 +8,14 @@ from crohnlab.api.result import Result
 from crohnlab.cli.verbs import Verbs, add_overwrite, key_values, options_of
 
 PEOPLE = {
-    "annotate": "who go through the exam in order, as the selector (phase 1)",
-    "blind": "who read in a random order of their own (phase 2)",
-    "consensus": "who settle the discordant frames, seeing everyone's answers (phase 3)",
-    "assisted": "who read with the model's findings and maps",
-    "paired": "who read each exam both unaided and aided, for a reader study",
-    "coordinator": "who follow everyone's progress, and add or revoke readers",
-    "revoke": "whose links end, at once and for good",
-    "restore": "who were revoked, and get a link again",
+    "annotate": "readers who go through each exam in order, without the model (phase 1)",
+    "blind": "readers who answer the --frames in a random order of their own (phase 2)",
+    "consensus": "readers who settle the discordant frames, seeing everyone's answers (phase 3)",
+    "assisted": "readers who see the model's findings and maps",
+    "paired": "readers who read each exam both unaided and aided, for a reader study",
+    "coordinator": "people who follow everyone's progress, and add or revoke readers",
+    "revoke": "readers whose links end at once; their readings are kept",
+    "restore": "revoked readers who get a link again",
 }
 
 
@@ -24,7 +24,7 @@ def register(verbs: Verbs) -> None:
 
     add = verbs.add("reader-study", reader_study).add_argument
     add("exams", type=Path, nargs="+", metavar="DIR", help="the exams, or their folder")
-    add("--reference", type=Path, metavar="TABLE", help="the true lesions; else the consensus")
+    add("--reference", type=Path, metavar="TABLE", help="true lesions (default: consensus)")
     add("--map", nargs="+", default=[], metavar="THEIRS=OURS", help="to lesion, normal or skip")
 
     ranking = verbs.family("ranking", "Readers rank saliency maps, blind to the methods.")
@@ -33,7 +33,7 @@ def register(verbs: Verbs) -> None:
     add("study", type=Path, metavar="DIR", help="the folder for the pictures and the rankings")
     add("--maps", type=Path, metavar="DIR", help="what `explain` wrote, for a new study")
     add("--images", type=Path, nargs="+", default=[], help="what `explain` was given")
-    add("--readers", nargs="+", default=[], metavar="NAME", help="who rank the maps")
+    add("--readers", nargs="+", default=[], metavar="NAME", help="readers who rank the maps")
     add("--revoke", nargs="+", default=[], metavar="NAME", help=PEOPLE["revoke"])
     _add_address_options(parser)
 
@@ -50,7 +50,7 @@ def _add_review_options(parser: ArgumentParser) -> None:
         add(f"--{option}", nargs="+", default=[], metavar="NAME", help=who)
     add("--frames", help="for blind reading: all, selected, sample:N, or numbers like 10-90,400")
     add("--classes", nargs="+", metavar="CLASS", help="normal, then from least to most severe")
-    add("--washout", type=float, metavar="DAYS", help="between a paired reader's two readings")
+    add("--washout", type=float, metavar="DAYS", help="least wait between paired readings")
     add("--name", help="one exam's name, which its readers see")
     add("--patient", metavar="CODE", help="one exam's patient, by which an export groups exams")
     add("--date", help="one exam's date, for its report")

@@ -60,8 +60,8 @@ class ExportSummary:
 def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False) -> ExportSummary:
     """Write the exams' readings as a data set, or bring an earlier export up to date.
 
-    Columns that the user added to the manifest are kept. Any other edit is refused, unless
-    `overwrite` is set.
+    Columns that the user added to the manifest are kept. Unless `overwrite` is set, it refuses to
+    replace any other edit, or to drop an exam of the earlier export.
     """
     folder = StudyFolder(out)
     shares = [ExamExport(review) for review in Cohort(exams).reviews]
@@ -70,6 +70,7 @@ def export_study(exams: Sequence[ExamFolder], out: Path, overwrite: bool = False
     if len(unread) == len(shares):
         raise UserError(f"There are no readings yet of {listed(unread)}.")
     if not overwrite:
+        folder.refuse_losing_exams([share.code for share in shares])
         folder.refuse_edits()
     tables, notes = _frame_tables(shares, folder, overwrite)
     for name in shares[0].tables:

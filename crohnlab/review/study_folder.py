@@ -73,6 +73,15 @@ class StudyFolder:
                 "folder, or add --overwrite to replace those edits."
             )
 
+    def refuse_losing_exams(self, codes: Collection[str]) -> None:
+        """Refuse to export only some of the study's exams, which would remove the others."""
+        if absent := [code for code in self.earlier.videos if code not in codes]:
+            raise UserError(
+                f"{self.path} holds exams that were not given: {listed(absent)}. {self.key} names "
+                "their folders. An export replaces the whole study, so give all its exams at once, "
+                "or add --overwrite to drop those."
+            )
+
     def added_columns(self, manifest: pd.DataFrame) -> pd.DataFrame:
         """The user's columns for a new manifest. A new frame gets its exam's one value."""
         rows = self._rows

@@ -98,7 +98,11 @@ def write_reports(
     }
     reported = [review for review, _ in finished.values()]
     if unfinished := [review.exam.path for review in cohort.reviews if review not in reported]:
-        notes.append(f"Nobody has finished {listed(unfinished)}. A reader does so with Finish.")
+        notes.append(
+            f"Nobody has finished {listed(unfinished)}. A report is written once an --annotate, "
+            "--assisted or --paired reader has pressed Finish. "
+            "Blind and consensus readers get no report."
+        )
     if not finished:
         raise UserError(notes[-1])
     with own_outputs("review", finished, overwrite):

@@ -95,14 +95,15 @@ def test_exporting_again_keeps_added_columns_and_drops_what_has_gone(three, cli,
     edited[::-1].to_csv(study / "manifest.csv", index=False, sep=";")
     (study / "mine.csv").write_text("kept")
     x.answer(x.store.readers()[0], 4, 4, ["N"])
-    cli("review", x.exam.path, y.exam.path, "--export", study)
+    words = ["review", x.exam.path, y.exam.path, "--export", study]
+    assert f"not given: {z.code}" in cli.error(*words) and (study / "images" / z.code).is_dir()
+    cli(*words, "--overwrite")
     manifest = table(study / "manifest.csv").set_index("image")
     assert set(manifest["patient"]) == set(table(study / "readings.csv")["patient"]) == {"007"}
     grades = edited.set_index("image")["grade"].reindex(manifest.index, fill_value="")
     assert manifest["grade"].equals(grades) and len(manifest) == 9
     assert not list(study.rglob(f"*{z.code}*")) and (study / "mine.csv").exists()
 
-    words = ["review", x.exam.path, y.exam.path, "--export", study]
     api.review(x.exam.path, patient="P1", export=tmp_path / "alone")
     assert "its own code is 'P1'" in cli.error(*words)
     manifest.assign(label="S").to_csv(study / "manifest.csv")
