@@ -1,6 +1,7 @@
 """A table of no known tracker, whose columns have the fields' names or are named by the user."""
 
-from crohnlab.gaze.trackers.tables import FIELDS, Layout
+from crohnlab.gaze.trackers.table_rows import FIELDS
+from crohnlab.gaze.trackers.tables import Layout
 
 read = Layout(
     {**dict.fromkeys(FIELDS, ()), "observer": ("participant", "subject"), "image": ("stimulus",)},

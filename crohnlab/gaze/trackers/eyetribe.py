@@ -49,7 +49,7 @@ def read(source: TableSource, options: ReadOptions) -> Recording:
         )
     notes = list(sheet.notes)
     if unnamed := texts.count(onset) - len(trials):
-        notes.append(f"{unnamed:,} trials are left out, because no image's name follows {onset}.")
+        notes.append(f"Trials left out because no image's name follows {onset}: {unnamed:,}.")
     if unread := [text for text in dict.fromkeys(unread) if text not in options.ignored]:
         notes.append(
             f"These messages came during a trial and were not read: {listed(unread)}. If one "

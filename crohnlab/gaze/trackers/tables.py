@@ -1,32 +1,31 @@
 """The reader of every tracker that exports a table. A `Layout` says what its columns are."""
 
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from crohnlab.errors import UserError, suggestion
-from crohnlab.files.sheets import Sheet, TableSource, name_key, read_sheet, same_spelling
-from crohnlab.gaze.trackers import table_doubts, table_showings
-from crohnlab.gaze.trackers.recording import NO_IMAGE, ReadOptions, Recording, StatedPlace, Trial
-
-NAME_FIELDS = ("observer", "recording", "trial", "image", "eye")
-PLACE_FIELDS = ("shown_width", "shown_height", "shown_left", "shown_top")
-SCREEN_FIELDS = ("screen_width", "screen_height")
-PAIRS = (PLACE_FIELDS[:2], PLACE_FIELDS[2:], SCREEN_FIELDS)
-MILLISECONDS = {"s": 1000, "ms": 1, "us": 0.001}
-TIME_FIELDS = tuple(f"{what}_{unit}" for what in ("time", "duration") for unit in MILLISECONDS)
-FIXATION_FIELDS = ("fixation_index", "movement")
-FIELDS = (
-    *NAME_FIELDS,
-    *("x", "y", "valid"),
-    *TIME_FIELDS,
-    *FIXATION_FIELDS,
-    *PLACE_FIELDS,
-    *SCREEN_FIELDS,
+from crohnlab.files.sheets import (
+    NoSuchColumn,
+    Sheet,
+    TableSource,
+    name_key,
+    read_sheet,
 )
+from crohnlab.gaze.trackers import table_doubts, table_showings
+from crohnlab.gaze.trackers.recording import NO_IMAGE, ReadOptions, Recording
+from crohnlab.gaze.trackers.table_rows import (
+    FIELDS,
+    FIXATION_FIELDS,
+    PLACE_FIELDS,
+    SCREEN_FIELDS,
+    TIME_FIELDS,
+    gaze_rows,
+    trials_of,
+)
+
+PAIRS = (PLACE_FIELDS[:2], PLACE_FIELDS[2:], SCREEN_FIELDS)
 # Tobii's column names say that they count from the image's corner, and not from the screen's.
 COORDINATES_BY_WORD = {
     "mcsnorm": "image-fractions",
@@ -34,7 +33,6 @@ COORDINATES_BY_WORD = {
     "mappedfixationpoint": "image-pixels",
     "mappedgazedatapoint": "image-pixels",
 }
-VALID, INVALID = ("", "1", "1.0", "true", "yes", "valid"), ("0", "0.0", "false", "no", "invalid")
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,7 @@ class Layout:
         missing = [field for field in PLACE_FIELDS if field not in sheet.cells]
         lookalikes = {field: self.names.get(field, ()) for field in missing}
         table_doubts.check_lookalikes(sheet.source, doubtful, lookalikes)
-        rows = _gaze_rows(sheet, self)
+        rows = gaze_rows(sheet, self.onset_events, self.blank_names)
         if (rows["image"] == NO_IMAGE).all():
             raise UserError(f"{sheet.source} names no image in any row. Check --column image=NAME.")
         rows = table_showings.number_showings(sheet.source, rows, options.keep_repeats)
@@ -83,7 +81,7 @@ class Layout:
         if fixations is not None and not (names_fixations or options.rows_are_fixations):
             table_doubts.check_untimed(sheet.source, fixations)
         return Recording(
-            list(_trials(rows, fixations, self.times_from_onset)),
+            list(trials_of(rows, fixations, self.times_from_onset)),
             self._coordinates(options),
             tuple(unread),
             tuple(sheet.notes),
@@ -106,19 +104,26 @@ def _spellings(layout: Layout, options: ReadOptions) -> dict[str, tuple[str, ...
     for field in named:
         if field not in FIELDS:
             raise UserError(f"--column: '{field}' is not a field. {suggestion(field, FIELDS)}")
-    replaced = {field.partition("_")[0] for field in named if field in TIME_FIELDS}
-    own_x = {name_key(name) for name in layout.names["x"]}
-    names_samples = replaced == {"time"} and name_key(named.get("x", "")) not in {"", *own_x}
-    if names_samples and layout.is_known_format:
-        replaced |= {"duration", *FIXATION_FIELDS}
-    replaced |= {field for field in TIME_FIELDS if field.partition("_")[0] in replaced}
+    replaced = _replaced_fields(layout, named)
     taken = {name_key(name) for name in (*named.values(), *options.ignored)}
     spellings = {
         field: tuple(name for name in (*names, field) if name_key(name) not in taken)
         for field, names in layout.names.items()
-        if field not in replaced and field not in named
+        if field not in replaced
     }
     return {field: names for field, names in spellings.items() if names}
+
+
+def _replaced_fields(layout: Layout, named: Mapping[str, str]) -> set[str]:
+    """The fields whose usual columns must not be read, given those that the user has named."""
+    quantities = {field.partition("_")[0] for field in named if field in TIME_FIELDS}
+    replaced = set(named)
+    # A time and an x of the user's own ask for a tracker's raw samples, in place of its fixations.
+    has_other_x = name_key(named.get("x", "")) not in {"", *map(name_key, layout.names["x"])}
+    if layout.is_known_format and quantities == {"time"} and has_other_x:
+        quantities.add("duration")
+        replaced.update(FIXATION_FIELDS)
+    return replaced | {field for field in TIME_FIELDS if field.partition("_")[0] in quantities}
 
 
 def _read_columns(
@@ -132,9 +137,7 @@ def _read_columns(
     )
     try:
         sheet = read_sheet(source, required, list(spellings), spellings)
-    except UserError as error:
-        if "no column" not in str(error):
-            raise
+    except NoSuchColumn as error:
         raise UserError(f"{error} Name a column with --column FIELD=NAME.") from error
     columns = {field: field for field in spellings if field in sheet.cells} | dict(named)
     for pair in PAIRS:
@@ -145,102 +148,3 @@ def _read_columns(
             )
     fields = pd.DataFrame({field: sheet.cells[column] for field, column in columns.items()})
     return sheet.with_cells(fields), sheet.cells.drop(columns=list(columns.values()))
-
-
-def _gaze_rows(sheet: Sheet, layout: Layout) -> pd.DataFrame:
-    """The rows that hold gaze, with every field. A number that the table lacks is NaN."""
-    cells = sheet.cells
-    blank = pd.Series("", cells.index)
-    onsets_so_far = cells.get("event", blank).isin(layout.onset_events).cumsum()
-    is_other_device = cells.get("sensor", blank).str.lower().isin(["mouse", "keyboard"])
-    is_event = (cells["x"] == "") & (cells.get("event", blank) != "")
-    is_empty = (cells[["image", "x"]] == "").all(axis=1) & (cells.get("movement", blank) == "")
-    sheet = sheet.with_cells(cells[~(is_other_device | is_event | is_empty)])
-    cells = sheet.cells
-
-    rows = cells.reindex(columns=NAME_FIELDS, fill_value="").assign(
-        onsets=onsets_so_far[cells.index]
-    )
-    rows["image"] = rows["image"].mask(rows["image"].isin(layout.blank_names), NO_IMAGE)
-    if "observer" in cells:
-        sheet.require_filled("observer")
-        rows["observer"] = same_spelling(rows["observer"])
-    for field in ("x", "y", "fixation_index", *PLACE_FIELDS, *SCREEN_FIELDS):
-        rows[field] = sheet.numbers(field, allow_missing=True) if field in cells else np.nan
-    rows["time"], rows["duration"] = _milliseconds(sheet, "time"), _milliseconds(sheet, "duration")
-
-    has_position = rows[["x", "y"]].notna().all(axis=1) & (rows[["x", "y"]] != 0).any(axis=1)
-    has_position &= _is_valid(sheet)
-    rows.loc[~has_position, ["x", "y"]] = np.nan
-    movement = cells.get("movement", pd.Series("fixation", cells.index)).map(name_key)
-    says_fixation = movement.str.startswith("fix")
-    if len(cells) and not says_fixation.any() and rows["duration"].notna().any():
-        raise sheet.error(~says_fixation, "movement", "is not 'fixation', and no other row's is.")
-    rows["in_fixation"] = says_fixation & has_position
-    rows["is_lost"] = (says_fixation & ~has_position) | (movement == "eyesnotfound")
-    return rows
-
-
-def _milliseconds(sheet: Sheet, what: str) -> np.ndarray | float:
-    for unit, scale in MILLISECONDS.items():
-        if f"{what}_{unit}" in sheet.cells:
-            return scale * sheet.numbers(f"{what}_{unit}", allow_missing=True)
-    return np.nan
-
-
-def _is_valid(sheet: Sheet) -> pd.Series | bool:
-    if "valid" not in sheet.cells:
-        return True
-    flags = sheet.cells["valid"].str.lower()
-    if (unknown := ~flags.isin([*VALID, *INVALID])).any():
-        raise sheet.error(
-            unknown, "valid", "is neither yes nor no. Write 1 or 0, or --ignore the column."
-        )
-    return flags.isin(VALID)
-
-
-def _trials(
-    rows: pd.DataFrame, fixations: pd.DataFrame | None, times_from_onset: bool
-) -> Iterator[Trial]:
-    """A trial for each showing. Without `fixations`, the rows are raw samples."""
-    is_kept = ~rows["is_other_eye"]
-    other_eye = (rows["in_fixation"] & ~is_kept).groupby(rows["showing"]).sum()
-    rows = rows[is_kept]
-    stated = rows.groupby("showing")[["observer", "image", *PLACE_FIELDS, *SCREEN_FIELDS]].first()
-    by_showing = {} if fixations is None else dict(iter(fixations.groupby("showing")))
-    for showing, own_rows in rows.groupby("showing"):
-        about = stated.loc[showing]
-        samples = own_rows[["time", "x", "y"]].to_numpy()
-        if fixations is None:
-            samples = samples[np.isfinite(samples[:, 0])]
-            own, onset, repeated_rows = None, samples[0, 0] if len(samples) else np.nan, 0
-        else:
-            merged = by_showing.get(showing, fixations[:0])
-            own = merged[["time", "duration", "x", "y"]].to_numpy()
-            samples = np.where(own_rows[["is_lost"]], np.nan, np.zeros(3))  # only to be counted
-            repeated_rows = int(own_rows["in_fixation"].sum()) - len(own)
-            # An image that came on between two fixations found none under way.
-            unknown_onset = np.nan if own_rows["in_fixation"].iloc[0] else -np.inf
-            onset = 0.0 if times_from_onset else unknown_onset
-        yield Trial(
-            about["image"],
-            own,
-            samples,
-            onset,
-            about["observer"],
-            screen=_pair(about, *SCREEN_FIELDS, positive=True),
-            place=StatedPlace(
-                shown=_pair(about, "shown_width", "shown_height", positive=True),
-                corner=_pair(about, "shown_left", "shown_top"),
-            ),
-            other_eye=0 if fixations is None else int(other_eye[showing]),
-            repeated_rows=repeated_rows,
-        )
-
-
-def _pair(
-    row: pd.Series, first: str, second: str, positive: bool = False
-) -> tuple[float, float] | None:
-    pair = float(row[first]), float(row[second])
-    is_usable = all(math.isfinite(value) and (value > 0 or not positive) for value in pair)
-    return pair if is_usable else None
