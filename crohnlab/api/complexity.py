@@ -101,4 +101,4 @@ def complexity_fetch(name: str, folder: Location, *, limit: int | None = None) -
     from crohnlab.complexity.generic_sets import fetch
 
     images = fetch(name, as_path(folder), limit)
-    return Result({"images": images}, [f"{images:,} images."], [as_path(folder)])
+    return Result({"images": images}, [f"Saved {images:,} images."], [as_path(folder)])

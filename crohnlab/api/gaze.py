@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
-from crohnlab.api.arguments import Location, TableOrPath, as_path, as_paths, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_path, as_paths, as_table
 from crohnlab.api.result import Result
 from crohnlab.gaze.choices import GAZE_METRICS
 
@@ -81,7 +81,7 @@ def gaze_import(
         observer_from=observer_from,
         onset=onset,
         offset=offset,
-        ignore=_several(ignore),
+        ignore=as_names(ignore),
         coordinates=coordinates,
         screen=screen,
         screen_cm=screen_cm,
@@ -130,7 +130,7 @@ def gaze_score(
         read_study(as_path(study)),
         as_paths(maps),
         as_path(out),
-        _several(metrics),
+        as_names(metrics),
         count_own_vote,
         overwrite,
     )

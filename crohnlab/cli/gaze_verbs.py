@@ -14,8 +14,8 @@ def register(verbs: Verbs) -> None:
     gaze = verbs.family("gaze", "Eye-tracking studies: import, score, analyze, masks, power.")
 
     parser = gaze.add("import", import_files)
-    parser.add_argument("files", type=Path, nargs="+", metavar="FILE")
-    _add_out(parser, "STUDY")
+    parser.add_argument("files", type=Path, nargs="+", metavar="FILE", help="the trackers' files")
+    _add_out(parser, "STUDY", "the study's folder")
     parser.add_argument("--stimuli", type=Path, metavar="DIR", help="the images that were shown")
     _add_file_options(parser)
     _add_screen_options(parser)
@@ -23,7 +23,7 @@ def register(verbs: Verbs) -> None:
 
     parser = gaze.add("score", score)
     _add_study_and_maps(parser, maps_required=False)
-    _add_out(parser, "FILE.csv")
+    _add_out(parser, "FILE.csv", "the table of scores")
     parser.add_argument(
         "--metrics",
         nargs="+",
@@ -34,14 +34,14 @@ def register(verbs: Verbs) -> None:
 
     parser = gaze.add("analyze", analyze)
     _add_study_and_maps(parser, maps_required=True)
-    _add_out(parser, "DIR")
-    parser.add_argument("--method", help="of the primary contrast (default: the first, Gradients)")
+    _add_out(parser, "DIR", "the folder for the report and the tables")
+    parser.add_argument("--method", help="the saliency method to test (default: the first)")
     _add_question(parser)
     add_network_options(parser)
 
     parser = gaze.add("masks", masks)
     parser.add_argument("study", type=Path, metavar="STUDY")
-    _add_out(parser, "DIR")
+    _add_out(parser, "DIR", "the folder for the masks")
     parser.add_argument("--group", help="only these observers (default: all)")
 
     parser = gaze.add("power", power)
@@ -57,8 +57,8 @@ def register(verbs: Verbs) -> None:
     _add_question(parser)
 
 
-def _add_out(parser: ArgumentParser, metavar: str) -> None:
-    parser.add_argument("--out", type=Path, required=True, metavar=metavar)
+def _add_out(parser: ArgumentParser, metavar: str, what: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=metavar, help=what)
     add_overwrite(parser)
 
 
@@ -67,19 +67,19 @@ def _add_file_options(parser: ArgumentParser) -> None:
     add("--tracker", choices=list(TRACKERS), help="default: recognised from the file")
     add("--column", nargs="+", default=[], metavar="FIELD=NAME", help="as in x=GazeX")
     add("--coordinates", choices=COORDINATES, help="what x and y are")
-    add("--rows-are-fixations", action="store_true", help="though they look like untimed samples")
+    add("--rows-are-fixations", action="store_true", help="each row is a fixation, not a sample")
     add("--observer-from", metavar="PATTERN", help="in the file's path, as in '{observer}_*'")
     add("--onset", metavar="MESSAGE", help="the message that marks an image's appearance")
     add("--offset", metavar="MESSAGE", help="the message that marks its removal")
-    add("--ignore", nargs="+", default=[], metavar="NAME", help="columns or messages of no bearing")
+    add("--ignore", nargs="+", default=[], metavar="NAME", help="columns or messages to pass over")
 
 
 def _add_screen_options(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("the screen").add_argument
-    add("--screen", type=_size, metavar="WxH", help="in pixels (default: as the file says)")
-    add("--screen-cm", type=_size, metavar="WxH")
+    add("--screen", type=_size, metavar="WxH", help="its size in pixels (default: the file's)")
+    add("--screen-cm", type=_size, metavar="WxH", help="the screen's size in centimetres")
     add("--distance-cm", type=float, help="from the eyes to the screen")
-    add("--pixels-per-degree", type=float, help="on the screen, instead of the two above")
+    add("--pixels-per-degree", type=float, help="in place of --screen-cm and --distance-cm")
     add("--placement", choices=PLACEMENTS, help="default: as the file says, or else centred")
     add("--shown", type=_size, metavar="WxH", help="the size that stimuli were scaled to")
 
@@ -89,8 +89,9 @@ def _add_fixation_options(parser: ArgumentParser) -> None:
     add("--allow-outside", action="store_true", help="go on though much gaze misses the images")
     add("--keep-first", action="store_true", help="keep the fixation under way at onset")
     add("--keep-repeats", action="store_true", help="pool all the showings of an image")
-    add("--dispersion", type=float, default=1.5, metavar="DEGREES", help="for raw samples")
-    add("--min-duration", type=float, default=80, metavar="MS", help="for raw samples")
+    add = parser.add_argument_group("finding fixations in raw samples").add_argument
+    add("--dispersion", type=float, default=1.5, metavar="DEGREES", help="most width plus height")
+    add("--min-duration", type=float, default=80, metavar="MS", help="the shortest fixation")
 
 
 def _size(text: str) -> tuple[float, float]:
@@ -105,7 +106,6 @@ def _add_study_and_maps(parser: ArgumentParser, maps_required: bool) -> None:
     parser.add_argument("study", type=Path, metavar="STUDY")
     parser.add_argument(
         "--maps",
-        "--run",
         type=Path,
         nargs="+",
         default=[],
@@ -114,7 +114,9 @@ def _add_study_and_maps(parser: ArgumentParser, maps_required: bool) -> None:
         help="run folders, what explain wrote, or folders of .npy or .png",
     )
     parser.add_argument(
-        "--count-own-vote", action="store_true", help="in grading an observer, as the thesis did"
+        "--count-own-vote",
+        action="store_true",
+        help="count an observer's own vote in the truth that grades them, as the thesis did",
     )
 
 

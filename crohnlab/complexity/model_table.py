@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.sheets import Sheet, TableSource, is_mostly_numbers, read_sheet, same_spelling
 
 NOT_MEASURES = (
@@ -59,10 +59,11 @@ def read_models(source: TableSource, columns: ModelColumns, test_size: int | Non
     notes = list(sheet.notes)
     known = np.isfinite(sheet.numbers(columns.target, allow_missing=True))
     if not known.all():
-        notes.append(f"{(~known).sum():,} models have no {columns.target}, and are left out.")
+        models = counted((~known).sum(), "model")
+        notes.append(f"This leaves out {models} with no {columns.target}.")
     if known.sum() < 2:
         raise UserError(
-            f"{sheet.source} has under two models with a {columns.target}. Ranking needs more."
+            f"{sheet.source} has fewer than two models with a {columns.target} to rank."
         )
     sheet = sheet.with_cells(sheet.cells[known])
     measures, notes_on_measures = _read_measures(sheet, columns)
@@ -91,7 +92,7 @@ def _read_measures(sheet: Sheet, columns: ModelColumns) -> tuple[dict[str, np.nd
         rest = [name for name in sheet.cells.columns if name not in taken]
         names = [name for name in rest if is_mostly_numbers(sheet.cells[name])]
         if skipped := [name for name in rest if name not in names]:
-            notes.append(f"Not ranked, since they hold no numbers: {listed(skipped, 30)}.")
+            notes.append(f"These columns hold no numbers to rank: {listed(skipped, 30)}.")
     if not names:
         raise UserError(
             f"{sheet.source} has no column of numbers left to rank. Name some with --measures."

@@ -7,6 +7,7 @@ import pandas as pd
 
 from crohnlab.complexity.model_table import Models
 from crohnlab.complexity.ranking import MeasureRank, Ranking
+from crohnlab.errors import counted
 from crohnlab.reporting import plots
 from crohnlab.reporting.document import Block, Cell, Figure, Notes, Number, Rows, Table, count
 
@@ -36,7 +37,7 @@ def measures_table(models: pd.DataFrame) -> Table:
         rows.append(
             [str(name), *(figure if values.count() else "unavailable" for figure in figures)]
         )
-    return Table(f"{len(models):,} models", ["Measure", "Lowest", "Median", "Highest"], rows)
+    return Table(counted(len(models), "model"), ["Measure", "Lowest", "Median", "Highest"], rows)
 
 
 def headline(name: str, ranking: Ranking, target: str) -> str:

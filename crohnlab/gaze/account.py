@@ -32,31 +32,22 @@ class Account:
 
     def sentences(self) -> list[str]:
         """A sentence for each count that is not zero, and then the notes."""
-        counts = [
-            (self.missing_trials, "trials are missing, or have no fixation inside the image"),
-            (self.points_outside, "points outside their image are dropped"),
-            (self.points_lost, "points with no position are dropped"),
-            (
-                self.trials_without_peers,
-                "trials have no peers score: nobody else in the observer's group saw the image, "
-                "as with a group of one",
-            ),
-            (self.unlabelled_images, "images have no label, or a tied vote"),
-        ]
+        counts = {
+            "Trials that are missing, or have no fixation inside the image": self.missing_trials,
+            "Points that were dropped for lying outside their image": self.points_outside,
+            "Points that were dropped for having no position": self.points_lost,
+            "Trials with no peers score, because nobody else in the observer's group saw the "
+            "image, as in a group of one": self.trials_without_peers,
+            "Images with no label, or with a tied vote": self.unlabelled_images,
+        }
         for source, own in self.sources.items():
             name = source_title(source)
-            counts += [
-                (
-                    own.constant_maps,
-                    f"of {own.maps:,} maps of {name} are constant, and have no score",
-                ),
-                (own.images_without_map, f"images have no map of {name}"),
-                (
-                    own.trained_on,
-                    f"maps of {name} are left out, as their fold trained on the image",
-                ),
-            ]
-        return [*(f"{number:,} {what}." for number, what in counts if number), *self.notes]
+            counts |= {
+                f"Constant maps of {name}, with no score (out of {own.maps:,})": own.constant_maps,
+                f"Images with no map of {name}": own.images_without_map,
+                f"Maps of {name} left out because their fold trained on the image": own.trained_on,
+            }
+        return [*(f"{what}: {number:,}." for what, number in counts.items() if number), *self.notes]
 
 
 def account_for(scores: Scores) -> Account:

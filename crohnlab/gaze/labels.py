@@ -67,8 +67,9 @@ def groups_are_declared(study: Study) -> bool:
 
 def lesion_classes(study: Study) -> list[str]:
     """The study's own labels that count as a lesion, each in one spelling."""
-    is_voted = study.answers is not None and not labels_are_declared(study)
-    written = study.answers.cells["label"] if study.answers and is_voted else study.images["label"]
+    written = study.images["label"]
+    if study.answers is not None and not labels_are_declared(study):
+        written = study.answers.cells["label"]
     lesions = written[_regrouped(written) == LESION]
     return [name for name in infer_classes(lesions).names if name.lower() != LESION]
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from crohnlab.data.layouts import SYNTHETIC_MARKER
-from crohnlab.errors import UserError, listed, suggestion
+from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.files.formats import write_versioned
 from crohnlab.files.images import find_images, write_image
 from crohnlab.files.outputs import own_outputs
@@ -31,7 +31,7 @@ class GazeMasks:
 
     def blocks(self) -> list[Block]:
         """What the verb prints."""
-        advice = f"{self.masks:,} masks. Train with data.masks={self.out / 'masks'}."
+        advice = f"Made {counted(self.masks, 'mask')}. Train with data.masks={self.out / 'masks'}."
         if not self.without_gaze:
             return [advice]
         return [advice, Notes([f"These have no gaze, and no mask: {listed(self.without_gaze)}."])]

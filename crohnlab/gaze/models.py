@@ -11,6 +11,7 @@ from crohnlab.errors import UserError, listed, suggestion
 from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.mixed.model import MixedModel, Test, fit_mixed
 
+ALPHA = 0.05
 MOST_LABELS = 10
 CROSSED = "(1|observer) + (1|image)"
 GROUP, LABEL, INTERACTION = "group", "label", "interaction"
@@ -115,9 +116,14 @@ def two_groups(groups: pd.Series, experts: str | None) -> tuple[pd.Series, tuple
     """
     names = sorted(set(groups))
     if len(names) < 2:
+        cause = (
+            f"Every observer is in the group '{names[0]}'"
+            if names[0]
+            else "No observer has a group"
+        )
         raise UserError(
-            f"All the observers are in one group ('{names[0]}'), so there is nothing to compare. "
-            "Fill in the group column of observers.csv. `gaze score` needs no groups."
+            f"{cause}, so there is nothing to compare. Fill in the group column of observers.csv. "
+            "`gaze score` needs no groups."
         )
     likely = [name for name in names if name.lower().startswith("expert")]
     if experts is None and len(names) > 2 and len(likely) != 1:

@@ -37,18 +37,19 @@ class NameMatcher:
         return [known for known, score in likeness.items() if score == max(likeness.values())]
 
 
-def _as_path(name: str) -> PurePosixPath:
-    return PurePosixPath(name.replace("\\", "/").casefold())
+def name_as_path(name: str) -> PurePosixPath:
+    """A name as a path, whichever system's separators it has."""
+    return PurePosixPath(name.replace("\\", "/"))
 
 
 def _stem(name: str) -> str:
-    path = _as_path(name)
+    path = name_as_path(name.casefold())
     return path.stem if path.suffix in (*IMAGE_SUFFIXES, ".npy") else path.name
 
 
 def _likeness(name: str, known: str) -> tuple[int, bool]:
     """How many of their last folders two names share, and whether they share the suffix."""
-    first, second = _as_path(name), _as_path(known)
+    first, second = name_as_path(name.casefold()), name_as_path(known.casefold())
     folders = zip(reversed(first.parent.parts), reversed(second.parent.parts), strict=False)
     shared = [*(ours == theirs for ours, theirs in folders), False].index(False)
     return shared, first.suffix == second.suffix

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from crohnlab.errors import UserError, check_range, suggestion
 from crohnlab.files.sheets import TableSource, read_sheet
 from crohnlab.gaze.choices import FAST_METRICS, check_choice
-from crohnlab.gaze.models import Factors, two_groups
+from crohnlab.gaze.models import ALPHA, Factors, two_groups
 from crohnlab.gaze.scores import BASELINES
 from crohnlab.progress import progress
 from crohnlab.reporting.document import Block, Notes, Table, count, percent
@@ -22,7 +22,6 @@ from crohnlab.stats.mixed.design import build_design
 from crohnlab.stats.mixed.model import MixedModel, fit_mixed
 from crohnlab.stats.mixed.reml import Reml
 
-ALPHA = 0.05
 WANTED_POWER = 0.8
 LEAST_SIZE, MOST_OBSERVERS, MOST_IMAGES = 4, 500, 5000
 

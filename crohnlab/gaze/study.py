@@ -141,8 +141,9 @@ def _unread(sheet: Sheet, required: Sequence[str], optional: Sequence[str]) -> l
 
 def _read_settings(path: Path) -> _Settings:
     settings = {"format": "1", "sigma_degrees": "1", "padding": "zero"} | read_yaml(path)
-    for key in settings.keys() - SETTINGS:
-        raise UserError(f"{path}: '{key}' is not a setting. {suggestion(key, SETTINGS)}")
+    for key in settings:
+        if key not in SETTINGS:
+            raise UserError(f"{path}: '{key}' is not a setting. {suggestion(key, SETTINGS)}")
     if (padding := str(settings["padding"])) not in PADDINGS:
         raise UserError(f"{path}: padding cannot be '{padding}'. Write zero or reflect.")
 

@@ -57,7 +57,7 @@ def stability_table(result: Stability, notes: list[str]) -> Table:
         "Blank pairs",
         "Thesis, ResNet34 (quoted)",
     ]
-    note = "A pair with a blank map has no correlation, and is counted apart."
+    note = "A pair with a blank map has no correlation, and is counted separately."
     return Table(
         "Correlation between the folds' maps of one frame", header, rows, " ".join([note, *notes])
     )

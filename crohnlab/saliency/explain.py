@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from crohnlab import __version__
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, counted
 from crohnlab.files.digests import digest, file_digest
 from crohnlab.files.images import checksum
 from crohnlab.files.outputs import own_outputs
@@ -66,14 +66,16 @@ class Explained:
     def blocks(self) -> list[Block]:
         """The sentences that the verb prints."""
         record = self.record
-        images = "1 image" if len(record.stems) == 1 else f"{len(record.stems):,} images"
-        networks = "1 network" if len(record.folds) == 1 else f"{len(record.folds)} folds"
+        images, networks = (
+            counted(len(record.stems), "image"),
+            counted(len(record.folds), "network"),
+        )
         notes = [
-            f"{maps:,} {method} maps are blank; maps.csv flags them."
+            f"{counted(maps, f'{method} map')} came out blank, as maps.csv records."
             for method, maps in self.blank.items()
             if maps
         ]
-        return [f"{images}, {networks}: {', '.join(record.methods)}.", Notes(notes)]
+        return [f"Explained {images} with {networks}: {', '.join(record.methods)}.", Notes(notes)]
 
 
 def model_named(model: str) -> Run | str:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from crohnlab.errors import counted
 from crohnlab.reporting.document import Block, Notes
 from crohnlab.reporting.overlays import load_tile, sheet_figure, with_glimpses
 from crohnlab.runs.decision import DecisionRule
@@ -39,7 +40,11 @@ def stored_map_blocks(run: Run) -> list[Block]:
     first = next(iter(stores.values()))
     columns = ["Frame", *(METHODS[method].title for method in first.index.methods)]
     notes = ["This section shows frames: share the report only as you would share the data."]
-    notes += [f"{METHODS[name].title} is blank for {n:,} maps." for name, n in blank.items() if n]
+    notes += [
+        f"{METHODS[method].title} gave {counted(maps, 'blank map')}."
+        for method, maps in blank.items()
+        if maps
+    ]
     by_outcome = [
         sheet_figure((outcome or "unlabelled").capitalize(), columns, rows[outcome])
         for outcome in sorted(rows, reverse=True)
@@ -84,5 +89,8 @@ def _over_epochs(store: MapStore, rule: DecisionRule) -> list[Block]:
     for epoch, snapshot in snapshots.items():
         right = accuracy(_outcomes(store, snapshot, rule))
         columns.append(f"Epoch {epoch}" + ("" if np.isnan(right) else f", {right:.0%} right"))
-    note = "The first finished fold. Epoch 0 is before training; accuracy is on the mapped frames."
+    note = (
+        "These maps are the first finished fold's. Epoch 0 is before training, and the accuracy is "
+        "that on the mapped frames."
+    )
     return [sheet_figure("Over the epochs", columns, rows, note)]

@@ -109,7 +109,7 @@ def choose_methods(wanted: Sequence[str] | None, met: Collection[Need], network:
     """The wanted methods, or else the default ones that suit a network which meets these needs."""
     suitable = [name for name, method in METHODS.items() if set(method.needs) <= set(met)]
     chosen = parse_methods(wanted) or [name for name in suitable if METHODS[name].by_default]
-    for name in chosen or ["gradients"]:
+    for name in chosen or ["gradients"]:  # if no default suits, the simplest one says why
         if lacking := [need for need in METHODS[name].needs if need not in met]:
             raise UserError(
                 f"{METHODS[name].title} means nothing for {network}: {lacking[0].value}. "

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from crohnlab.errors import UserError, check_range
+from crohnlab.errors import UserError, check_range, counted
 from crohnlab.files.formats import write_versioned
 from crohnlab.reporting.document import Section, Table
 from crohnlab.reporting.html import write_html
@@ -90,8 +90,8 @@ def check_sanity(
     check_range("--frames", most_frames, 1, MOST_FRAMES)
     folder = run.chosen_folds(fold)[0]
     frames = _test_lesions(run, folder.number, most_frames)
-    groups = frames["group"].nunique()
-    notes = [f"{len(frames):,} frames of fold {folder.number}, in {groups:,} groups."]
+    groups = counted(frames["group"].nunique(), "group")
+    notes = [f"This uses {counted(len(frames), 'frame')} of fold {folder.number}, in {groups}."]
 
     from crohnlab.models.classifier import load_classifier
     from crohnlab.models.hardware import choose_device

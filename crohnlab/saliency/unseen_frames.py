@@ -9,7 +9,7 @@ import pandas as pd
 
 from crohnlab.data.classes import Classes
 from crohnlab.data.splits import HOLDOUT
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.images import checksum, collect_images
 from crohnlab.files.parallel import in_parallel
 from crohnlab.runs.frames import with_files
@@ -66,9 +66,12 @@ def _unlabelled_frames(run: Run, images: dict[str, Path]) -> tuple[pd.DataFrame,
         raise UserError(f"{run.path} was trained on all of these images. Give others.")
     notes = ["These images have no labels or groups: they count as predicted, and as independent."]
     if seen:
-        notes.append(f"Left out, in the training data: {len(seen):,}.")
+        notes.append(f"This leaves out {counted(len(seen), 'image')} found in the training data.")
     if unchecked := [cause for cause, names in overlap.items() if names is None]:
-        notes.append(f"The training frames have moved or changed. Not sought: {listed(unchecked)}.")
+        notes.append(
+            "The training frames have moved or changed, so this kind of overlap with them was not "
+            f"checked: {listed(unchecked)}."
+        )
     return frames[~frames["image"].isin(seen)].assign(label="", group=frames["image"]), notes
 
 

@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from crohnlab.errors import UserError, listed
 from crohnlab.files.images import IMAGE_SUFFIXES
-from crohnlab.gaze.names import NameMatcher
+from crohnlab.gaze.names import NameMatcher, name_as_path
 
 
 def as_stimuli(names: set[str], stimuli: NameMatcher, file: str) -> dict[str, str]:
@@ -22,7 +22,7 @@ def as_stimuli(names: set[str], stimuli: NameMatcher, file: str) -> dict[str, st
             images[name] = candidates[0]
             names_by_image[candidates[0]].append(name)
     for image, alike in names_by_image.items():
-        folders = {_as_path(name.casefold()).parent.name for name in alike}
+        folders = {name_as_path(name.casefold()).parent.name for name in alike}
         if len(folders - {""}) > 1:
             raise UserError(
                 f"{file}: {listed(alike)} would all be the stimulus {image}. Keep the images in "
@@ -33,7 +33,7 @@ def as_stimuli(names: set[str], stimuli: NameMatcher, file: str) -> dict[str, st
 
 def without_folders(names: set[str]) -> dict[str, str]:
     """With no stimuli, image files go by their own names, unless only their folders differ."""
-    paths = {name: _as_path(name) for name in names}
+    paths = {name: name_as_path(name) for name in names}
     folders = defaultdict(set)
     for path in paths.values():
         folders[path.name].add(path.parent)
@@ -43,7 +43,3 @@ def without_folders(names: set[str]) -> dict[str, str]:
         return path.name if is_plain_file else path.as_posix()
 
     return {name: shortened(path) for name, path in paths.items()}
-
-
-def _as_path(name: str) -> PurePosixPath:
-    return PurePosixPath(name.replace("\\", "/"))

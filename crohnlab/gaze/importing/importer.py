@@ -23,11 +23,7 @@ from crohnlab.gaze.importing.settings import ImportSettings
 from crohnlab.gaze.importing.study_files import ImportedStudy, check_destination, write_study
 from crohnlab.gaze.importing.summary import ImportSummary, Quality
 from crohnlab.gaze.names import NameMatcher
-from crohnlab.gaze.trackers.recording import (
-    NO_IMAGE,
-    ReadOptions,
-    Trial,
-)
+from crohnlab.gaze.trackers.recording import NO_IMAGE, ReadOptions, Trial
 
 SAME_SCALE = 1.05
 
@@ -194,7 +190,7 @@ class _Importer:
         uneven = [name for name, seen in self.degrees.items() if max(seen) > SAME_SCALE * min(seen)]
         if uneven:
             notes.append(
-                f"These were shown at several sizes, and their blur takes the median: "
+                "These images were shown at several sizes, and their blur takes the median: "
                 f"{listed(uneven)}."
             )
         notes += [

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.reporting.document import Block, Notes, Rows, Table, count
 
 SUSPECT_SHARE_OUTSIDE = 0.25
@@ -88,7 +88,7 @@ class ImportSummary:
             for row in self.observers
         ]
         header = [name.replace("_", " ").capitalize() for name in ("observer", *IN_THE_TABLE)]
-        return [Table(f"{self.images:,} images", header, rows), Notes(self._sentences(stimuli))]
+        return [Table(counted(self.images, "image"), header, rows), Notes(self._sentences(stimuli))]
 
     def _sentences(self, stimuli: Path | None) -> list[str]:
         sentences = []
@@ -101,13 +101,14 @@ class ImportSummary:
         if losses := self.losses():
             sentences.append(f"Fixations left out: {losses}.")
         if repeated := self.total("repeated_rows"):
-            sentences.append(f"{repeated:,} rows only repeat a fixation, which counts once.")
+            rows = counted(repeated, "row only repeats", "rows only repeat")
+            sentences.append(f"{rows} a fixation, which counts once.")
         named = {
             "These observers have no fixation left": [
                 row.observer for row in self.observers if not row.fixations
             ],
-            f"Not in {stimuli}, and left out": self.not_stimuli,
-            f"In {stimuli} but in no trial, and left out": self.not_shown,
+            f"These images are not in {stimuli}, and are left out": self.not_stimuli,
+            f"These images of {stimuli} are in no trial, and are left out": self.not_shown,
             "Columns that were not read": self.unread_columns,
         }
         sentences += [f"{what}: {listed(names)}." for what, names in named.items() if names]

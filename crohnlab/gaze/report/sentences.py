@@ -7,14 +7,12 @@ from crohnlab.errors import listed
 from crohnlab.gaze.analysis import Analysis
 from crohnlab.gaze.choices import FAST_METRICS
 from crohnlab.gaze.labels import EXPERT_ACCURACY, groups_are_declared, lesion_classes
-from crohnlab.gaze.models import GROUP, INTERACTION, LABEL, Contrast
+from crohnlab.gaze.models import ALPHA, GROUP, INTERACTION, LABEL, Contrast
 from crohnlab.gaze.scores import CENTRE, Scores, source_title
 from crohnlab.reporting.document import p_value
 from crohnlab.reporting.mixed import effect
 from crohnlab.reporting.terms import spelled_out
 from crohnlab.runs.predictions import SYNTHETIC_NOTE
-
-ALPHA = 0.05
 
 
 def opening_sentence(analysis: Analysis) -> str:

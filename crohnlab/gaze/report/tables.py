@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from crohnlab.errors import counted
 from crohnlab.gaze.analysis import Analysis, Results
 from crohnlab.gaze.learning import Learning
 from crohnlab.gaze.scores import source_title
@@ -81,7 +82,7 @@ def trend_table(analysis: Analysis, learning: Learning, gap: str) -> Table:
         "ResNet34), and is no test."
     )
     if learning.constant_maps:
-        note += f" {learning.constant_maps:,} constant maps are left out."
+        note += f" This leaves out {counted(learning.constant_maps, 'constant map')}."
     header = ["Images", "Epochs", "Slope", "p", "p (Holm)", "Slope in each fold", "r"]
     return Table(f"{gap} against accuracy, for {source_title(primary.source)}", header, rows, note)
 
