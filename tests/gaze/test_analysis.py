@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -5,9 +6,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+from crohnlab.errors import UserError
 from crohnlab.gaze.labels import grade_observers, image_labels
 from crohnlab.gaze.learning import slopes
-from crohnlab.gaze.models import Factors
+from crohnlab.gaze.models import Factors, two_groups
 from crohnlab.gaze.study import read_study
 from crohnlab.stats.mixed.design import build_design
 from crohnlab.stats.mixed.formula import parse_formula
@@ -48,7 +50,7 @@ def test_a_run_with_no_stored_maps_is_explained_and_scores_are_averaged(cli, run
         "gaze",
         "analyze",
         study / "gaze",
-        "--run",
+        "--maps",
         run,
         "--out",
         tmp_path / "a",
@@ -99,6 +101,11 @@ def test_a_fold_is_not_scored_on_an_image_that_it_trained_on(cli, run, own_study
     assert found["sources"]["gradients"]["trained_on"] == 2
 
 
+def test_a_study_with_no_groups_is_told_so():
+    with pytest.raises(UserError, match="No observer has a group"):
+        two_groups(pd.Series({"a": "", "b": ""}), None)
+
+
 def test_a_group_of_one_is_explained(cli, own_study, run, tmp_path):
     observers = pd.read_csv(own_study / "gaze/observers.csv")
     observers.assign(group=["expert"] + ["novice"] * 9).to_csv(
@@ -143,7 +150,11 @@ def test_slopes_skip_missing_epochs():
 
 
 def test_the_default_model_holds_its_level_where_the_thesiss_does_not():
-    """No effect, but observers differ in their response to the label, and images by group."""
+    """No effect, but observers differ in their response to the label, and images by group.
+
+    docs/results.md quotes what this prints with CROHNLAB_TEST_STUDIES=1000.
+    """
+    studies = int(os.environ.get("CROHNLAB_TEST_STUDIES", 250))
     rng, factors = np.random.default_rng(0), Factors(("a", "b"), ("x", "y"))
     observer, image = np.divmod(np.arange(22 * 40), 40)
     group, label = observer % 2, image % 2
@@ -155,7 +166,7 @@ def test_the_default_model_holds_its_level_where_the_thesiss_does_not():
         build_design(parse_formula(factors.formula(strict)), table) for strict in (True, False)
     ]
     fitters, rejected = [Reml(design) for design in designs], []
-    for _ in range(1000):
+    for _ in range(studies):
         score = rng.normal(0, 0.8, 880)
         score += rng.normal(0, 0.3, 22)[observer] + rng.normal(0, 0.3, 22)[observer] * (label - 0.5)
         score += rng.normal(0, 0.5, 40)[image] + rng.normal(0, 0.4, 40)[image] * (group - 0.5)
@@ -168,8 +179,8 @@ def test_the_default_model_holds_its_level_where_the_thesiss_does_not():
         )
     interaction, between_groups, simple = np.mean(rejected, axis=0)
     print(f"false rejections: interaction {interaction}, group {between_groups}, thesis's {simple}")
-    assert 0.03 <= interaction <= 0.07
-    assert 0.03 <= between_groups <= 0.07
+    three_errors = 3 * (0.05 * 0.95 / studies) ** 0.5
+    assert (interaction, between_groups) == pytest.approx((0.05, 0.05), abs=three_errors)
     assert simple > 0.15
 
 

@@ -1,7 +1,7 @@
 import json
+import os
 import shutil
-import subprocess
-import sys
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -147,23 +147,11 @@ def test_the_callback_leaves_training_exactly_as_it_was(cli, tiny, run, tmp_path
     assert "Over the epochs" in (tmp_path / "report.html").read_text()
 
 
-def test_two_processes_train_alike_with_and_without_the_callback(tiny, tmp_path):
-    fit = [
-        sys.executable,
-        "-m",
-        "crohnlab",
-        "fit",
-        *tiny,
-        "data.folds=1",
-        "trainer.devices=2",
-        "trainer.accelerator=cpu",
-    ]
+def test_two_processes_train_alike_with_and_without_the_callback(cli, tiny, tmp_path):
+    fit = ["fit", *tiny, "data.folds=1", "trainer.devices=2", "trainer.accelerator=cpu"]
     for frames in (0, 3):
-        subprocess.run(
-            [*fit, f"saliency.frames={frames}", f"out={tmp_path / str(frames)}"],
-            check=True,
-            capture_output=True,
-        )
+        with mock.patch.dict(os.environ):  # Lightning leaves the processes' meeting point there
+            cli(*fit, f"saliency.frames={frames}", f"out={tmp_path / str(frames)}")
     assert len({(tmp_path / name / "fold1/model.safetensors").read_bytes() for name in "03"}) == 1
     assert MapStore(tmp_path / "3/fold1/maps").epochs() == [0, 1, 2]
     assert pd.read_csv(tmp_path / "3/predictions.csv")["image"].is_unique
