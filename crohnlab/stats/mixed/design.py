@@ -51,6 +51,11 @@ class Design:
     missing: dict[str, int]  # how many values are missing, in the columns that lack any
     doubts: tuple[str, ...]  # sentences on columns that may not mean what they were taken to
 
+    @property
+    def random(self) -> dict[str, np.ndarray]:
+        """By grouping factor, each row's level."""
+        return {effects.group: effects.codes for effects in self.effects}
+
     def mean_row(self, at: Mapping[str, str]) -> np.ndarray:
         """The coefficients' weights for the marginal mean at some factors' levels.
 
