@@ -1,6 +1,6 @@
 """The kinds of argument that the functions share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -33,3 +33,10 @@ def as_names(names: str | Sequence[str] | None) -> list[str]:
 def as_table(table: TableOrPath) -> "Path | pd.DataFrame":
     """A table's path, or the DataFrame itself, as `read_sheet` takes either."""
     return as_path(table) if isinstance(table, str | PathLike) else table
+
+
+def as_tables(tables: "TableOrPath | Iterable[TableOrPath]") -> "list[Path | pd.DataFrame]":
+    """One table or several, as a list."""
+    if isinstance(tables, str | PathLike) or hasattr(tables, "columns"):
+        return [as_table(tables)]
+    return [as_table(table) for table in tables]

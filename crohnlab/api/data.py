@@ -70,7 +70,7 @@ def synthesize(
         stimuli: How many images the gaze study has.
         observers: How many experts it has, with as many novices.
         fine_lesions: Draw lesions that show only close up, for the glimpse agent.
-        spurious_cue: Mark most lesion frames in a corner, except in official fold 1.
+        spurious_cue: Colour the corners of every lesion frame blue, except in official fold 1.
         exam: Also write a video of this many frames.
         cohort: Also write this many short exams, with a list of their lesions.
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from crohnlab.api.arguments import Location, TableOrPath, as_names, as_table
+from crohnlab.api.arguments import Location, TableOrPath, as_names, as_table, as_tables
 from crohnlab.api.exams import evaluate_exams
 from crohnlab.api.result import Result
 from crohnlab.errors import UserError, listed
@@ -78,7 +78,7 @@ def evaluate(
         >>> result["binary"]["auroc"]["low"], result["per_patient"]["sensitivity"]["value"]
     """
     given = dict(locals())
-    sources = _sources(run_or_table)
+    sources = as_tables(run_or_table)
     if reference is not None:
         _refuse_options_for_frames(given)
         return evaluate_exams(_exam_folders(sources), reference, out, overwrite, map)
@@ -90,7 +90,7 @@ def evaluate(
     from crohnlab.runs.table_options import TableOptions
 
     options = evaluation.EvaluationOptions(
-        against=_sources(against),
+        against=[] if against is None else as_tables(against),
         negative=negative,
         tables=TableOptions(_source(labels), columns or {}, pattern, no_ids, some_ids),
         data=_source(data),
@@ -143,9 +143,3 @@ def _refuse_exams(sources: "Sequence[TableSource]") -> None:
 
 def _source(table: "TableOrPath | None") -> "TableSource | None":
     return None if table is None else as_table(table)
-
-
-def _sources(models: "Models | None") -> "list[TableSource]":
-    if isinstance(models, Sequence) and not isinstance(models, str):
-        return [as_table(model) for model in models]
-    return [] if models is None else [as_table(models)]

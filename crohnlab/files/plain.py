@@ -18,6 +18,8 @@ def to_plain(value: Any) -> Any:
         >>> to_plain({"auroc": Estimate(0.9, 0.8, 0.95)})
         {'auroc': {'value': 0.9, 'low': 0.8, 'high': 0.95}}
     """
+    if value is None or type(value) in (str, int, float, bool):  # most values, so they go first
+        return value
     if hasattr(value, "as_stored"):
         value = value.as_stored()
     elif dataclasses.is_dataclass(value):
