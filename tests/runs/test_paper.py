@@ -31,6 +31,7 @@ def clinic(study, tmp_path_factory):
         born="1955-03-" + (k // 4 + 10).astype(str),
         chart=88000000 + k,
         age=(20 + 3 * k).astype(str).mask(k == 0, "NA"),
+        remark=pd.Series("Zq is restless", table.index).where((table.index % 15 == 3) & (k < 5)),
         sex=(k % 3 == 0).map({True: "F", False: "M"}),
         site=(k // 5).map({0: "North", 1: "South", 2: "Zq private practice"}),
     )
@@ -79,7 +80,7 @@ def test_the_folder_names_no_patient_file_or_path(paper, clinic):
     stems = [image.rpartition("/")[2] for image in Run(clinic / "run").splits["image"]]
     assert [secret for secret in [*SECRETS, *stems, str(clinic.parent)] if secret in text] == []
     assert not any(b"Secret" in path.read_bytes() for path in paper["folder"].rglob("*.pdf"))
-    assert set(paper["left_out"]) == {"family", "born", "chart"}
+    assert set(paper["left_out"]) == {"family", "born", "chart", "remark"}
 
 
 def test_the_tables_hold_the_runs_own_figures(paper, clinic):

@@ -100,6 +100,8 @@ def _column_rows(run: Run, cells: pd.Series, parts: Mapping[str, np.ndarray], as
         raise _LeftOut("it is empty, or nearly so")
     if given.groupby(level=0).nunique().max() > 1 and not asked:
         raise _LeftOut(f"it varies within a {group_noun(run.record)}")
+    if run.splits["group"][cells == ""].isin(given.index).any() and not asked:
+        raise _LeftOut(f"only some of a {group_noun(run.record)}'s frames have it, as with a note")
     if not is_mostly_numbers(given) or given.nunique() <= MOST_CODES:
         return _category_rows(given, parts)
     try:
