@@ -1,10 +1,12 @@
 """The true labels in a table of predictions, spelled as the table's classes are."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
 
 from crohnlab.data.classes import LESION, NORMAL, Classes, crohn_name
+from crohnlab.data.label_map import LabelMap
 from crohnlab.errors import UserError, counted, listed, suggestion
 from crohnlab.files.sheets import Sheet, name_key
 from crohnlab.runs.predictions import PREFIX, Predictions
@@ -25,13 +27,22 @@ def require_same_labels(pooled: Predictions, second: Sheet) -> None:
     if "label" not in second.cells or not pooled.run:
         return
     given = (second.cells["label"] != "").to_numpy()
-    labels = labels_in(pooled.classes, second.with_cells(second.cells[given]))
+    cells = second.cells[given]
+    mapped = _mapped(cells["label"], pooled.run.config.data.map, pooled.classes)
+    labels = labels_in(pooled.classes, second.with_cells(cells.assign(label=mapped)))
     if (differs := labels.to_numpy() != pooled.table["label"].to_numpy()[given]).any():
         raise UserError(
             f"{second.source} labels {counted(differs.sum(), 'frame')} otherwise than "
             f"{pooled.source} does ({listed(labels.index[differs], 3)}). To score the run on those "
             f"labels, evaluate {pooled.run.predictions} in place of the folder."
         )
+
+
+def _mapped(labels: pd.Series, entries: Mapping[str, str], classes: Classes) -> pd.Series:
+    """The labels, with those that are no class sent through a run's `data.map`."""
+    label_map = LabelMap(entries, entries, classes.negative)
+    unknown = [label for label in labels.unique() if not classes.find(label)]
+    return labels.replace({label: label_map.translate(label) for label in unknown})
 
 
 def labelled_rows(sheet: Sheet) -> Sheet:

@@ -164,7 +164,7 @@ class PredictionReader:
         for key in ids:
             name = self._options.columns.get(key, key)
             try:
-                second = read_sheet(source, [name], ID_COLUMNS, COLUMN_ALIASES, MAX_FRAMES)
+                second = _read_by_id(source, name)
             except NoSuchColumn:
                 continue
             return rows_for(frames, self._renamed(second))
@@ -200,6 +200,16 @@ class PredictionReader:
             are_folds = values.equals(cells.get("fold"))
             if (is_category and is_few) or are_folds or all(map(classes.find, distinct)):
                 yield str(column)
+
+
+def _read_by_id(source: TableSource, name: str) -> Sheet:
+    """A table with the column `name`, which keeps that name even if it is an id's usual alias."""
+
+    def others(spellings: Sequence[str]) -> list[str]:
+        return [other for other in spellings if name_key(other) != name_key(name)]
+
+    aliases = {role: others(spellings) for role, spellings in COLUMN_ALIASES.items()}
+    return read_sheet(source, [name], others(ID_COLUMNS), aliases, MAX_FRAMES)
 
 
 def _own_groups(sheet: Sheet) -> pd.Series:

@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from crohnlab import api
+from crohnlab.config.loading import save_config
+from crohnlab.config.settings import with_values
 from crohnlab.errors import UserError
 from crohnlab.runs import Run
 
@@ -132,3 +134,19 @@ def test_exams_need_a_reference_and_take_no_option_for_frames(cli, screened, tmp
     assert cli("evaluate", screened, "--reference", lesions)["lesions"] == 1
     assert "Add --reference" in cli.error("evaluate", screened)
     assert "Remove --by" in cli.error("evaluate", screened, "--reference", lesions, "--by", "site")
+
+
+@pytest.mark.parametrize("name", ["Patient ID", "PATIENT"])
+def test_naming_a_column_that_would_be_recognised_anyway_changes_nothing(run, name):
+    patients = Run(run).splits["patient"].unique()
+    table = pd.DataFrame({name: patients, "ill": [row % 2 for row in range(len(patients))]})
+    options = {"labels": table, "per": "patient", "truth": "ill"}
+    named = api.evaluate(run, columns={"patient": name}, **options)
+    assert str(named) == str(api.evaluate(run, **options))
+
+
+def test_a_second_tables_labels_go_through_the_runs_map(run, tmp_path):
+    copy = Run(shutil.copytree(run, tmp_path / "run"))
+    save_config(copy.config_file, with_values(copy.config, {"data.map": {"Fine": "normal"}}))
+    labels = copy.splits[["image", "label"]].replace({"label": {"N": "Fine"}})
+    assert api.evaluate(copy.path, labels=labels)["n"] == len(labels)
