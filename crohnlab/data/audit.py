@@ -90,6 +90,11 @@ def audit_data(data: DataConfig, tables_only: bool = False) -> Audit:
         if not tables_only:
             frame_set.attach_files(data)
             pairs = similarity.similar_pairs(thumbnails(frame_set.frames, data))
+    else:
+        frame_set.notes.append(
+            f"Most of the images are not in {frame_set.layout.folder}, where `fit` would seek "
+            f"them. The table's first is '{frame_set.frames['image'].iloc[0]}'."
+        )
     if data.boxes and pairs is None:
         frame_set.notes.append("The boxes were not read, since they need the images.")
     groups = find_groups(frame_set, data, pairs)

@@ -206,7 +206,9 @@ def _with_label_columns(layout: Layout, data: DataConfig) -> tuple[Sheet, str, l
         sheet = with_phases(sheet, layout, data, name_key(version))
         return sheet, name_key(version), [phase for phase in PHASES if phase in sheet.cells]
     if version not in cells:
-        choices = [*(name for name in cells if name != "image"), *PHASES, SOFT]
+        choices = [name for name in cells if name != "image"]
+        if readings_file(layout, data):
+            choices += [*PHASES, SOFT]
         raise UserError(
             f"{layout.source} has no column '{version}' to take labels from. Add it, or name one "
             f"with {layout.wording.labels.format(name='NAME')}. {suggestion(version, choices)}"

@@ -150,13 +150,14 @@ def find_id_candidates(cells: pd.DataFrame, used: Collection[str] = ()) -> list[
             continue
         if "fold" in cells and (values == cells["fold"][values.index]).all():
             continue
+        values = same_spelling(values)
         if declared and not _could_be_patients(values, id_keys(cells[declared])[values.index]):
             continue
         partition = pd.factorize(values)[0].tobytes()
         if partition not in partitions:
             partitions.add(partition)
             examples = tuple(value[:30] for value in values.unique()[:2])
-            candidates.append(IdCandidate(place, count, examples, column, pattern))
+            candidates.append(IdCandidate(place, values.nunique(), examples, column, pattern))
     # `ulcer_p1` would make two patients of one, so what leaves the class out is offered first.
     class_names = [name.casefold() for name in labels.unique() if len(name) > 2]
     return sorted(

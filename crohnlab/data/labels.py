@@ -20,10 +20,10 @@ from crohnlab.data.fold_checks import TwoLabels
 from crohnlab.data.identity import ID_COLUMNS, id_keys
 from crohnlab.data.label_map import SKIP, LabelMap
 from crohnlab.data.layouts import Layout
+from crohnlab.data.wording import Wording
 from crohnlab.errors import counted, listed, suggestion
 from crohnlab.files.sheets import Sheet
 
-CLASSES_REMEDY = "If it is a class of its own, list every class in data.classes, or use data.map."
 SKIPPED, UNRANKED = "\0skipped", "\0unranked"  # no class can have these names
 
 Findings = tuple[str, ...]
@@ -71,7 +71,7 @@ def label_frames(
     classes = _classes_of(findings, counts, layout, data, classes)
     cells = sheet.cells.copy()
     for column in columns:
-        cells[column] = _as_classes(sheet, column, findings, classes)
+        cells[column] = _as_classes(sheet, column, findings, classes, layout.wording)
     merged = _merge_rows(cells, columns, data)
     two_labels = [
         TwoLabels([image], sorted(names - {SKIPPED, INCONCLUSIVE}))
@@ -139,22 +139,26 @@ def _classes_of(
 
 
 def _as_classes(
-    sheet: Sheet, column: str, findings: dict[str, Findings], classes: Classes
+    sheet: Sheet, column: str, findings: dict[str, Findings], classes: Classes, wording: Wording
 ) -> pd.Series:
     """Each cell as the set of classes that it names."""
     cells = sheet.cells[column]
-    sets = {}
-    for cell in cells.unique():
-        names = {
-            label: label if label == SKIPPED else classes.find(label) for label in findings[cell]
-        }
-        if unknown := [label for label, name in names.items() if name is None]:
-            problem = "is" if unknown[0] == cell else f"gives '{unknown[0]}', which is"
-            hint = suggestion(unknown[0], classes.names)
-            raise sheet.error(
-                cells == cell, column, f"{problem} not a known class. {hint} {CLASSES_REMEDY}"
-            )
-        sets[cell] = frozenset(names.values())
+    distinct = cells.unique()
+    labels = dict.fromkeys(label for cell in distinct for label in findings[cell])
+    names = {label: label if label == SKIPPED else classes.find(label) for label in labels}
+    if unknown := [label for label, name in names.items() if name is None]:
+        first, *others = unknown
+        cell = next(cell for cell in distinct if first in findings[cell])
+        subject = "is" if first == cell else f"gives '{first}', which is"
+        also = f" The other unknown labels are: {listed(others, 20)}." if others else ""
+        raise sheet.error(
+            cells == cell,
+            column,
+            f"{subject} not a known class. {suggestion(first, classes.names)}{also} Send each to a "
+            f"class, as in {wording.map.format(label=first, target='CLASS')}, or list every class "
+            "in data.classes.",
+        )
+    sets = {cell: frozenset(names[label] for label in findings[cell]) for cell in distinct}
     return pd.Series([sets[cell] for cell in cells], index=cells.index, dtype=object)
 
 

@@ -8,12 +8,12 @@ from crohnlab.config.data_settings import DataConfig
 from crohnlab.data.classes import LESION, crohn_name, spelling_key
 from crohnlab.data.identity import NO_VALUE, refuse_undeclared_ids
 from crohnlab.data.label_map import EVERY_OTHER, NORMAL_TARGET, SKIP
-from crohnlab.data.labels import CLASSES_REMEDY
 from crohnlab.errors import UserError, listed
 
 if TYPE_CHECKING:
     from crohnlab.data.frame_set import FrameSet
 
+CLASSES_REMEDY = "If it is a class of its own, list every class in data.classes, or use data.map."
 MOST_UNRANKED = 0.01  # of the frames; so few can be left out without changing a figure
 
 

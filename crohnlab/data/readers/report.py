@@ -1,5 +1,6 @@
 """Reader agreement and label versions as tables."""
 
+import math
 from collections.abc import Sequence
 
 from crohnlab.data.readers.agreement import Agreement, PairAgreement
@@ -93,6 +94,9 @@ def _agreement_notes(agreement: Agreement) -> list[str]:
         notes.append(f"Readers disagree on {frames}, which --out lists.")
     if agreement.read_once:
         notes.append(f"Left out, with one expert reading: {counted(agreement.read_once, 'frame')}.")
+    if math.isnan(agreement.fleiss_kappa.low):
+        unit = "patients or videos" if agreement.grouped else "frames"
+        notes.append(f"An interval needs at least five {unit}, and some disagreement.")
     if not agreement.grouped:
         notes.append("Intervals treat frames as independent. Add a patient column if they are not.")
     if agreement.by_reader[0].consensus:

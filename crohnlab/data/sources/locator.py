@@ -5,6 +5,7 @@ from collections import defaultdict
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+import numpy as np
 import pandas as pd
 
 from crohnlab.data.identity import ID_COLUMNS, id_key
@@ -29,14 +30,14 @@ class Locator:
     def locate(self, sheet: Sheet, column: str = "image") -> list[str]:
         """The file that each cell names. An empty cell stays empty, and a lost file is refused."""
         candidates = self.candidates(sheet.cells, column)
-        for name, files in zip(sheet.cells[column], candidates, strict=True):
-            if name and len(files) != 1:
-                problem = (
-                    f"matches several files: {listed(files, 3)}. Give its folder too."
-                    if files
-                    else f"is missing from {self.folder}. Restore it, or remove the row."
-                )
-                raise sheet.error(sheet.cells[column] == name, column, problem)
+        counts = np.where(sheet.cells[column] == "", 1, [len(files) for files in candidates])
+        if (counts == 0).any():
+            remedy = "Restore it, remove the row, or give its path from that folder."
+            raise sheet.error(counts == 0, column, f"is missing from {self.folder}. {remedy}")
+        if (counts > 1).any():
+            files = listed(candidates[(counts > 1).argmax()], 3)
+            problem = f"matches several files: {files}. Give its folder too."
+            raise sheet.error(counts > 1, column, problem)
         return [files[0] if files else "" for files in candidates]
 
     def candidates(self, cells: pd.DataFrame, column: str = "image") -> list[list[str]]:

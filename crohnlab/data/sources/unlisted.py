@@ -38,7 +38,7 @@ def find_unlisted(layout: Layout, data: DataConfig) -> tuple[Counter[str], list[
     if elsewhere:
         places = sorted({path.parts[0] for path in elsewhere})
         files = counted(len(elsewhere), "more file is", "more files are")
-        notes.append(f"In {listed(places, 3)}, {files} not in {table}.")
+        notes.append(f"{files} not in {table}. Look in: {listed(places, 3)}.")
     if listing.unreadable:
         notes.append(f"{listed(listing.unreadable, 3)} could not be listed.")
     return Counter({f"not in {table}": len(among_frames)}), notes

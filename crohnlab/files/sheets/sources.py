@@ -130,6 +130,8 @@ def _tidy(text: str) -> str:
 
 
 def _check_file(path: Path) -> None:
+    if path.is_dir():
+        raise UserError(f"{path} is a folder. Give a file in it.")
     if not path.is_file():
         raise UserError(f"{path}: no such file. Check the path.")
     if path.stat().st_size > MAX_BYTES:
