@@ -24,7 +24,7 @@ MAX_SHIFT = 6
 CANDIDATES = 8
 NEAR_DUPLICATE = 0.6
 SAME_SCENE = 0.45  # enough between frames that are close in the order of recording
-CHUNK = 512
+CHUNK = 32  # pairs at a time; the spectra of more fall out of the processor's cache
 
 _offsets = np.arange(SIZE) - (SIZE - 1) / 2
 _DISC = (np.hypot(*np.meshgrid(_offsets, _offsets)) <= RADIUS).astype(np.float32)
@@ -42,11 +42,13 @@ def similar_pairs(frames: FrameCache) -> pd.DataFrame:
     a, b, turn = _candidates(grey)
     similarity = np.empty(len(a), np.float32)
     bands = np.stack([_texture(image).astype(np.float16) for image in grey])
+    energy = np.concatenate([_energy(bands[at : at + CHUNK]) for at in range(0, len(bands), CHUNK)])
     for index in range(8):
         rows = np.flatnonzero(turn == index)
         for start in range(0, len(rows), CHUNK):
             chunk = rows[start : start + CHUNK]
-            similarity[chunk] = best_correlation(dihedral(bands[a[chunk]], index), bands[b[chunk]])
+            templates, partners = dihedral(bands[a[chunk]], index), b[chunk]
+            similarity[chunk] = best_correlation(templates, bands[partners], energy[partners])
     pairs = pd.DataFrame({"a": np.minimum(a, b), "b": np.maximum(a, b), "similarity": similarity})
     pairs = pairs.sort_values(["similarity", "a", "b"], ascending=[False, True, True])
     return pairs.drop_duplicates(["a", "b"]).reset_index(drop=True)
@@ -112,13 +114,24 @@ def _candidates(grey: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return a, b, turn
 
 
-def best_correlation(templates: np.ndarray, images: np.ndarray) -> np.ndarray:
-    """Normalised correlation of each template's disc with its image, at the best shift."""
+def best_correlation(
+    templates: np.ndarray, images: np.ndarray, energy: np.ndarray | None = None
+) -> np.ndarray:
+    """Normalised correlation of each template's disc with its image, at the best shift.
+
+    `energy` saves working out the images' `_energy` again.
+    """
+    energy = _energy(images) if energy is None else energy
     templates, images = templates.astype(np.float32) * _DISC, images.astype(np.float32)
+    both = energy * (templates**2).sum(axis=(1, 2), keepdims=True)
+    return (_correlate(templates, images) / np.sqrt(both + 1)).max(axis=(1, 2))
 
-    def correlate(kernels: np.ndarray, planes: np.ndarray) -> np.ndarray:
-        spectrum = fft.rfft2(kernels, workers=-1).conj() * fft.rfft2(planes, workers=-1)
-        return fft.irfft(fft.ifft(spectrum, axis=1)[:, _SHIFTS], axis=2)[..., _SHIFTS]
 
-    energy = correlate(_DISC, images**2).clip(0) * (templates**2).sum(axis=(1, 2), keepdims=True)
-    return (correlate(templates, images) / np.sqrt(energy + 1)).max(axis=(1, 2))
+def _energy(images: np.ndarray) -> np.ndarray:
+    """(images, shifts, shifts): the sum of squares within the disc at each shift."""
+    return _correlate(_DISC, images.astype(np.float32) ** 2).clip(0)
+
+
+def _correlate(kernels: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    spectrum = fft.rfft2(kernels, workers=-1).conj() * fft.rfft2(planes, workers=-1)
+    return fft.irfft(fft.ifft(spectrum, axis=1)[:, _SHIFTS], axis=2)[..., _SHIFTS]
