@@ -1,63 +1,121 @@
-"""Every verb, and the Python interface, on a synthetic study and on one ten times its size.
+"""Every verb, on a synthetic study and on one ten times its size. Then functions.py.
 
-The network is the demo's tiny one, so these are the costs around the network.
+The small study has 200 frames, 10 stimuli, a video of 250 frames, 2 short exams, tables of 5,000
+predictions and of 48 models, and 24,000 samples of gaze. The network is the demo's tiny one, so
+these are the costs around the network. `complexity fetch` is only a download, and is left out.
+
+A command is timed from start to exit, and a reading app until it is ready to serve. Those marked *
+start with torch already imported, and commands.py says what that takes.
+
+Usage: verbs.py [FOLDER [NAME ...]]. FOLDER keeps the files, so that some names can be run again.
 """
 
+import io
+import multiprocessing
 import shlex
+import subprocess
 import sys
 import tempfile
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
-from measure import crohnlab, python
+from growth import report_growth
+from measure import Measurement, called, in_new_process, python
 
-COMMANDS = """
-synthesize {d}/s --size 64 --seed 7 --frames {frames} --stimuli {stimuli} --exam {exam}
-audit --config demo data.root={d}/s
-labels {d}/s/readings.csv --out {d}/labels.csv
-agreement {d}/s/readings.csv
-fit {fit} out={d}/run data.holdout=0.1 model.keep_initial=true
-sweep {fit} out={d}/sweep sweep.seed=[0,1] data.folds=1
-table {d}/sweep
-report {d}/run
-evaluate {d}/run --by patient
-predict {d}/run {d}/s/images --out {d}/p.csv
-explain {d}/run {d}/s/gaze/stimuli --out {d}/maps
-stability {d}/run --frames {stimuli}
-sanity {d}/run --frames {stimuli} --no-permutation
-gaze score {d}/s/gaze --maps {d}/maps --out {d}/scores.csv
-gaze analyze {d}/s/gaze --maps {d}/maps --out {d}/gaze
-gaze masks {d}/s/gaze --out {d}/masks
-gaze power {d}/scores.csv --simulations {stimuli}
-mixed {d}/scores.csv --formula 'nss ~ group * source + (1|observer) + (1|image)'
-complexity measure {d}/run
-complexity rank {d}/run/complexity.csv --bootstrap {stimuli}
-export {d}/run --out {d}/model.onnx
-predict {d}/model.onnx {d}/s/images --out {d}/p.csv
-screen {d}/s/exam.mpg --model {d}/model.onnx --out {d}/exam
-api.evaluate('{d}/run')
-api.predict('{d}/model.onnx', '{d}/s/images')
-"""
+FIT = "--config demo data.root=study data.cache_dir=cache data.size=32 trainer.max_epochs=1"
+TRACKER = "--stimuli study/gaze/stimuli --screen 1920x1080 --pixels-per-degree 8"
+COMMANDS = {
+    "synthesize": "study --size 64 --seed 11 --frames 20 --patients {patients} --stimuli {stimuli} "
+    "--exam {video} --cohort {exams}",
+    "audit": "--config demo data.root=study --out splits.csv",
+    "labels": "study/readings.csv --out labels.csv",
+    "agreement": "study/readings.csv",
+    "fit": f"{FIT} out=run data.folds=1,2 data.holdout=0.1 model.keep_initial=true",
+    "sweep": f"{FIT} out=sweep sweep.optim.lr=[1e-3,5e-3] data.folds=1",
+    "table": "sweep",
+    "dashboard": "--entity nobody --dry-run",
+    "report": "run",
+    "report, with --paper": "run --by site --paper paper",
+    "evaluate": "first.csv --against second.csv",
+    "evaluate, by site and patient": "first.csv --by site --per patient --truth crohns",
+    "predict*": "run study/images --out predicted.csv --fold 1",
+    "explain*": "run study/gaze/stimuli --out maps",
+    "stability*": "run --frames {stimuli}",
+    "sanity*": "run --frames {stimuli} --no-permutation",
+    "gaze import, samples": f"tracker/*.csv --out samples {TRACKER} --coordinates screen-pixels",
+    "gaze import, EyeLink": f"tracker/*.asc --out eyelink {TRACKER}",
+    "gaze score": "study/gaze --maps maps --out scores.csv",
+    "gaze analyze": "study/gaze --maps maps --out analysis",
+    "gaze masks": "study/gaze --out masks",
+    "gaze power": "scores.csv --simulations {simulations} --observers 10 20 --images 50",
+    "mixed": "scores.csv --formula 'nss ~ group * source + (1|observer) + (1|image)'",
+    "complexity measure*": "run",
+    "complexity rank": "models.csv --axes lr depth width --repeat seed --bootstrap 100",
+    "export*": "run --out model.onnx --fold 1",
+    "predict, exported": "model.onnx study/images --out predicted.csv",
+    "screen": "study/exam.mpg --model model.onnx --out exam",
+    "screen, a cohort": "study/cohort/*.mpg --model model.onnx --out cohort",
+    "evaluate, lesions": "cohort --reference study/lesions.csv --out per-lesion",
+    "score lewis": "lewis.yaml",
+    "score cecdai": "cecdai.yaml",
+    "review": "cohort --paired a b c --annotate expert --port 0",
+    "review, with --export": "cohort --export read-study",
+    "review, with --reports": "cohort --reports reports",
+    "reader-study": "cohort --reference study/lesions.csv",
+    "ranking serve": "ranking --maps maps --images study/gaze/stimuli --readers a b c --port 0",
+    "ranking results": "ranking",
+}
+SIZES = {"patients": 10, "stimuli": 10, "video": 250, "exams": 2, "simulations": 10}
+# What is written after a command, untimed, for those that follow it.
+THEN = {
+    "synthesize": "write_tables(Path(), {scale})",
+    "review": "read_the_cohort(Path())",
+    "ranking serve": "rank_the_maps(Path())",
+}
+UNTIL_READY = "import sys; from crohnlab.cli.main import parse; a = parse(sys.argv[1:]); a.run(a)"
+SERVERS = ("review", "ranking serve")
+HERE = Path(__file__).resolve().parent
 
 
-def run_all(folder: Path, scale: int) -> list[tuple[str, str]]:
-    fit = f"--config demo data.root={folder}/s data.cache_dir={folder}/cache trainer.max_epochs=1"
-    sizes = {"frames": 20 * scale, "stimuli": 20 * scale, "exam": 1000 * scale}
-    found = []
-    for line in COMMANDS.format(d=folder, fit=fit, **sizes).strip().splitlines():
-        if line.startswith("api."):
-            name, run = line.split("(")[0], python("-c", f"from crohnlab import api; {line}")
-        else:
-            words = shlex.split(line)
-            name = " ".join(word for word in words[:2] if word.isalpha())
-            name, run = name + " (exported)" * words[1].endswith(".onnx"), crohnlab(*words)
-        found.append((name, str(run)))
-    return found
+def verb_of(name: str) -> list[str]:
+    return name.split(",")[0].rstrip("*").split()
+
+
+def with_torch_loaded(words: list[str]) -> Measurement:
+    from crohnlab.cli.main import main
+
+    def command() -> None:
+        if main(words):
+            raise RuntimeError(log.getvalue())
+
+    with redirect_stdout(io.StringIO()), redirect_stderr(log := io.StringIO()):
+        return called(command)
+
+
+def run(folder: Path, name: str, scale: int) -> Measurement:
+    (folder / str(scale)).mkdir(parents=True, exist_ok=True)
+    line = COMMANDS[name].format(**{key: size * scale for key, size in SIZES.items()})
+    with chdir(folder / str(scale)):
+        words = verb_of(name)
+        for word in shlex.split(line):
+            words += sorted(map(str, Path().glob(word))) if "/*." in word else [word]
+        if name.endswith("*"):
+            return in_new_process("forkserver", with_torch_loaded, words)
+        measured = python(*(("-c", UNTIL_READY) if name in SERVERS else ("-m", "crohnlab")), *words)
+        if name in THEN:
+            imports = f"import sys; sys.path.append({str(HERE)!r}); from verb_inputs import *"
+            python("-c", f"{imports}; {THEN[name].format(scale=scale)}")
+        return measured
+
+
+def main(folder: Path, names: list[str]) -> None:
+    multiprocessing.set_forkserver_preload(["crohnlab.models.classifier"])
+    report_growth(names or COMMANDS, partial(run, folder), "Peak GB")
+    if not names:
+        subprocess.run([sys.executable, HERE / "functions.py", folder], check=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(sys.argv[1] if sys.argv[1:] else scratch)
-        small, large = (run_all(folder / str(scale), scale) for scale in (1, 10))
-    print(f"{'':20}{'400 frames, 20 stimuli':26}ten times that")
-    for (name, first), (_, second) in zip(small, large, strict=True):
-        print(f"{name:20}{first:26}{second}")
+        main(Path(sys.argv[1] if sys.argv[1:] else scratch).resolve(), sys.argv[2:])

@@ -8,6 +8,7 @@ import pkgutil
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from torch import nn
@@ -22,7 +23,7 @@ WITHOUT_TORCH = """
 import json, sys
 from crohnlab.cli.main import build_parser, main
 build_parser().format_help()
-assert "numpy" not in sys.modules, "--help"
+assert not {"numpy", "omegaconf", "yaml"} & set(sys.modules), "--help"
 for words in json.loads(sys.argv[1]):
     assert main(words) == 0 and "torch" not in sys.modules, words
 """
@@ -38,6 +39,21 @@ def verbs(parser, prefix=""):
 
 def test_every_verb_has_a_function():
     assert set(verbs(build_parser())) == set(api.__all__) - {"Result"}
+
+
+def test_the_benchmarks_time_every_verb_and_public_function(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[1] / "benchmarks")
+    commands, functions = importlib.import_module("verbs"), importlib.import_module("functions")
+    timed = {"_".join(commands.verb_of(name)).replace("-", "_") for name in commands.COMMANDS}
+    assert timed == set(verbs(build_parser())) - {"complexity_fetch"}
+    public = {
+        f"{package}.{name}"
+        for package in set(PACKAGES) - {"api", "cli"}
+        for name in importlib.import_module(f"crohnlab.{package}").__all__
+        if inspect.isfunction(inspect.unwrap(functions.public(f"{package}.{name}")))
+    }
+    assert public == {*functions.ARGUMENTS, *functions.THE_WHOLE_OF_A_VERB}
+    assert set(functions.THE_WHOLE_OF_A_VERB.values()) <= set(commands.COMMANDS)
 
 
 @pytest.mark.parametrize("package", sorted(set(PACKAGES) - {"cli"}))
