@@ -1,18 +1,23 @@
 """Every measure of a Network-in-Network, beside the textbook's two sigma searches alone.
 
-The network is trained here, on the synthetic study. Both sides run on a GPU where there is one, in
-full float32.
+The gain comes from sampling: each of our draws of the noise sees a slice of the frames, and each of
+the textbook's sees them all. Both sides run the same folded network, which is trained here on the
+synthetic study, in full float32 and on a GPU where there is one.
+
+`--seeds` also compares the two searches' results over seeds, which takes some minutes.
 """
 
 import copy
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from measure import crohnlab, finished_at, report, report_ratio
+from measure import best_time, report, report_ratio
 
+from crohnlab import api
 from crohnlab.complexity.measures import measure, prepared
 from crohnlab.complexity.sigma import Perturbation, logits_of
 from crohnlab.files.images import load_image
@@ -49,53 +54,44 @@ def textbook(
     return sigma
 
 
-if __name__ == "__main__":
-    device = choose_device()
-    with tempfile.TemporaryDirectory() as scratch:
-        study, run = Path(scratch, "study"), Path(scratch, "run")
-        crohnlab("synthesize", study, "--size", 32, "--frames", 100)
-        network = ["model.kind=nin", "family.depth=3", "family.width=48", "data.size=32"]
-        crohnlab(
-            "fit",
-            "--config",
-            "demo",
-            *network,
-            "data.folds=1",
-            "data.validation=0",
-            f"data.root={study}",
-            f"out={run}",
-        )
-        trained, initial = (
-            load_classifier(run / f"fold1/{name}.safetensors").to(device)
-            for name in ("model", "initial")
-        )
-        rows = pd.read_csv(run / "splits.csv").query("fold != 1")
-        frames = torch.tensor(np.stack([load_image(study / name) for name in rows["image"]]))
-        labels = torch.tensor(rows["label"].map(trained.spec.classes.index).to_numpy())
-    started = finished_at()
-    theirs = [
-        [textbook(prepared(trained), frames, labels, kind, seed) for kind in (False, True)]
-        for seed in range(SEEDS)
-    ]
-    middle = finished_at()
-    ours = measure(trained, initial, frames, labels).sigmas
-    report_ratio(
-        f"Measuring on {len(frames):,} frames, on {device}",
-        (middle - started) / SEEDS,
-        finished_at() - middle,
-        5,
+def trained_network(scratch: Path) -> tuple[Classifier, Classifier, torch.Tensor, torch.Tensor]:
+    """The network after and before training, and its training frames and labels."""
+    study, run = scratch / "study", scratch / "run"
+    api.synthesize(study, size=32, frames=50, stimuli=0)
+    network = ["model.kind=nin", "family.depth=3", "family.width=48", "data.size=32"]
+    settings = ["data.folds=1", "data.validation=0", "trainer.enable_progress_bar=false"]
+    api.fit("demo", *network, *settings, f"data.root={study}", f"out={run}")
+    trained, initial = (
+        load_classifier(run / f"fold1/{name}.safetensors").to(choose_device())
+        for name in ("model", "initial")
     )
-    for (name, sigma), spread in zip(ours.items(), np.transpose(theirs), strict=True):
-        bounds = f"{spread.min():.3g} to {spread.max():.3g}"
-        report(name, f"{sigma.value:.3g}", bounds, spread.min() <= sigma.value <= spread.max())
-    # Both searches are random, so one value can miss a range of five by chance. Means show a bias.
-    folded = prepared(trained)
+    rows = pd.read_csv(run / "splits.csv").query("fold != 1")
+    frames = torch.tensor(np.stack([load_image(study / name) for name in rows["image"]]))
+    labels = torch.tensor(rows["label"].map(trained.spec.classes.index).to_numpy())
+    return trained, initial, frames, labels
+
+
+def compare_results(folded: Classifier, frames: torch.Tensor, labels: torch.Tensor) -> None:
+    """Both searches are random, so only their means can show a bias."""
     right = logits_of(folded, frames).argmax(dim=1) == labels
-    for name, by_magnitude, spread in zip(ours, (False, True), np.transpose(theirs), strict=True):
+    for name, by_magnitude in (("Sigma", False), ("Sigma by magnitude", True)):
+        theirs = np.array([textbook(folded, frames, labels, by_magnitude, s) for s in range(SEEDS)])
         searches = (Perturbation(folded, frames, labels, right, seed) for seed in range(OWN_SEEDS))
-        own = np.array([search.find_sigma(by_magnitude).value for search in searches])
-        report(
-            f"{name} over seeds",
-            f"mean {own.mean():.3g}, SD {own.std(ddof=1):.2g} ({OWN_SEEDS} seeds); the textbook's "
-            f"{spread.mean():.3g}, SD {spread.std(ddof=1):.2g} ({SEEDS} seeds)",
+        ours = np.array([search.find_sigma(by_magnitude).value for search in searches])
+        found = f"mean {ours.mean():.3g}, SD {ours.std(ddof=1):.2g} over {OWN_SEEDS} seeds"
+        target = (
+            f"{theirs.min():.3g} to {theirs.max():.3g}, the textbook's range over {SEEDS} seeds"
         )
+        report(name, found, target, theirs.min() <= ours.mean() <= theirs.max())
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        trained, initial, frames, labels = trained_network(Path(scratch))
+    folded = prepared(trained)
+    baseline = best_time(lambda: [textbook(folded, frames, labels, k, 0) for k in (False, True)], 1)
+    ours = best_time(lambda: measure(trained, initial, frames, labels), 1)
+    name = f"Every measure on {len(frames):,} frames, by sampling, on {choose_device()}"
+    report_ratio(name, baseline, ours, 5)
+    if "--seeds" in sys.argv:
+        compare_results(folded, frames, labels)

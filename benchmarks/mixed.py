@@ -1,8 +1,10 @@
 """Mixed models on synthetic tables, beside R's lmerTest and glmer, and statsmodels' MixedLM.
 
 Each side is timed in CPU seconds on one thread, from a table in memory to a summary with its tests.
+R has the controls that lme4 advises for speed: nloptwrap, and no derivatives at the optimum.
 `--oracles FOLDER` takes simulated_epochs.csv and simulated_readers.csv from there, in place of the
-tables of the same shape that are made here. `--mixedlm` adds MixedLM, which takes a minute.
+tables of the same shape that are made here. `--large` adds tables of ten times the size, and
+`--mixedlm` adds MixedLM. Each of those two takes a minute.
 """
 
 import argparse
@@ -35,8 +37,9 @@ suppressMessages(library(lmerTest)); given <- commandArgs(TRUE)
 table <- read.csv(given[1], stringsAsFactors = TRUE); formula <- as.formula(given[2])
 invisible(summary(lmer(Reaction ~ Days + (1|Subject), sleepstudy)))
 invisible(summary(glmer(cbind(incidence, size - incidence) ~ (1|herd), cbpp, binomial)))
-fit <- function() if (given[3] == "gaussian") lmer(formula, table) else
-    glmer(formula, table, binomial)
+fit <- function() if (given[3] == "gaussian")
+    lmer(formula, table, control = lmerControl("nloptwrap", calc.derivs = FALSE)) else
+    glmer(formula, table, binomial, glmerControl("nloptwrap", calc.derivs = FALSE))
 used <- system.time(rows <- coef(summary(suppressWarnings(fit()))))
 cat(sprintf("[%f, [%s]]", used[[1]] + used[[2]], paste(rows[, 1], collapse = ",")))
 """
@@ -127,6 +130,7 @@ def mixed_lm(table: pd.DataFrame) -> object:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--oracles", type=Path, metavar="FOLDER")
+    parser.add_argument("--large", action="store_true")
     parser.add_argument("--mixedlm", action="store_true")
     given = parser.parse_args()
 
@@ -136,11 +140,12 @@ def main() -> None:
     table = scores(250)
     compare("The thesis's model", THESIS, table, 10)
     compare("The strict model", STRICT, table, 2)
-    report("The strict model, 550,000 rows", f"{our_time(STRICT, scores(2500)):.3g} s")
     compare("Random slopes", SLOPES, base("epochs", epochs(120)), 5)
-    compare("Random slopes", SLOPES, epochs(1200), 5)
     compare("A binary outcome", BINARY, base("readers", reads(200)), 3, "binomial")
-    compare("A binary outcome", BINARY, reads(2000), 3, "binomial")
+    if given.large:
+        report("The strict model, 550,000 rows", f"{our_time(STRICT, scores(2500)):.3g} s")
+        compare("Random slopes", SLOPES, epochs(1200), 5)
+        compare("A binary outcome", BINARY, reads(2000), 3, "binomial")
     if given.mixedlm:
         theirs = cpu_time(lambda: mixed_lm(table))
         report_ratio("The thesis's model, against MixedLM", theirs, our_time(THESIS, table), 100)

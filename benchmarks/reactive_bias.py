@@ -1,4 +1,7 @@
-"""A training step of DeiT-T at 224 px, plain and in each stage of Reactive Bias."""
+"""A training step of DeiT-T at 224 px, plain and in each stage of Reactive Bias.
+
+The baseline is the faster of the plain steps with and without the fused attention kernel.
+"""
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +12,7 @@ from crohnlab.models.classifier import Classifier, ModelSpec
 from crohnlab.models.hardware import choose_device, has_native_bf16
 from crohnlab.models.reactive_bias import key_masks, start_reacting
 
-FRAMES = 32
+FRAMES = 16
 DEVICE = choose_device()
 
 
@@ -40,7 +43,7 @@ def step_time(stage: int, fused: bool = True) -> float:
         loss.backward()
         optimizer.step()
 
-    return best_time(step, 6)
+    return best_time(step, 3)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from measure import report
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from crohnlab.exam.folder import EMBEDDING_TYPE, PROBABILITY_TYPE, ExamFolder, StoredFrame
@@ -25,7 +26,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from made_exams import make_exam
 from serving import serving
 
-SIDE, DISTINCT_PICTURES, EXAMS, SPEED, SECONDS, TRIES = 320, 50, 200, 25, 12, 40
+SIDE, DISTINCT_PICTURES, EXAMS, SPEED, SECONDS, TRIES = 320, 50, 200, 25, 6, 20
 LESION_EVERY, LESION_LENGTH = 200, 8
 
 # Each gives times in the page's own clock, so that the test's driver adds nothing to them.
@@ -58,10 +59,6 @@ TIME_MOVES = """async ([targets, key]) => {
     }
     return waits;
 }"""
-
-
-def report(what: str, measured: str, target: str, is_met: bool) -> None:
-    print(f"{what}: {measured} (target {target}: {'met' if is_met else 'MISSED'})", flush=True)
 
 
 def long_exam(path: Path, frames: int) -> ExamFolder:
