@@ -1,6 +1,8 @@
 """The command line: parse, run one verb, print its result or one clear error."""
 
 import argparse
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -88,6 +90,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     log = logging.getLogger("crohnlab")
     log.setLevel(logging.INFO)
     log.handlers, log.propagate = [logging.StreamHandler(sys.stderr)], False
+    atexit.register(gc.freeze)  # Python would spend a second on collecting torch's objects
     if getattr(arguments, "runs_network", False):
         keep_freed_memory()
     try:
@@ -104,7 +107,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if error.name not in EXTRAS:
             raise
         extra = EXTRAS[error.name]
-        return _fail(f'This needs {error.name}. Install the extra: pip install ".[{extra}]"')
+        return _fail(
+            f"This needs {error.name}, which comes with crohnlab's {extra} extra. In crohnlab's "
+            f'source folder, run: pip install ".[{extra}]"'
+        )
     except KeyboardInterrupt:
         print("Interrupted. Run the same command to continue.", file=sys.stderr)
         return 130

@@ -1,5 +1,6 @@
 """Running a sweep's jobs one after another. Any number of workers may do so at once."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -151,6 +152,7 @@ def _run_job(job: Job) -> None:
     multiprocessing.set_start_method(None, force=True)
     sys.stdout = sys.stderr
     keep_freed_memory()
+    gc.freeze()  # a collection would copy every page that this process shares with the server
     from crohnlab.training.fit import fit  # which listing a sweep should not wait for
 
     try:
