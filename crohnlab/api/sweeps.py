@@ -5,7 +5,7 @@ from typing import Any
 from crohnlab import __version__
 from crohnlab.api.arguments import Location, as_path
 from crohnlab.api.result import Result
-from crohnlab.errors import UserError
+from crohnlab.errors import UserError, counted
 
 DEFAULT_IMAGE = f"crohnlab:{__version__}"
 
@@ -62,7 +62,7 @@ def sweep(
     if kubernetes:
         claims, target = (data_claim, runs_claim), as_path(job_file) if job_file else None
         path = launch.write_kubernetes_job(grid, needs, image, claims, target, overwrite)
-        said = f"{len(grid.jobs):,} jobs. Start them with: kubectl apply -f {path}"
+        said = f"To start its {counted(len(grid.jobs), 'job')}, run: kubectl apply -f {path}"
         return Result({"jobs": len(grid.jobs), "job_file": path}, [said], [path])
     if slurm:
         sent = launch.submit_sweep(grid, jobs, needs, wait, dry_run)

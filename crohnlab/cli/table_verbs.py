@@ -1,4 +1,4 @@
-"""Verbs that present results."""
+"""The verbs for tables of results, and for the W&B workspace."""
 
 from argparse import Namespace
 from pathlib import Path

@@ -11,7 +11,7 @@ from crohnlab.config.schema import Config
 from crohnlab.data.frame_set import read_frame_set
 from crohnlab.data.layouts import Layout, read_layout
 from crohnlab.data.phases import LacksLabels
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.runs.run import Run
 from crohnlab.sweeps.grid import Job, load_sweep
 from crohnlab.sweeps.launch import submit_sweep, train_here
@@ -83,8 +83,8 @@ class Workbench:
             self.trained.append(sweep.out)
         if failed := [describe(job) for job in jobs if job_state(job) != "done"]:
             raise UserError(
-                f"{len(failed):,} runs in {sweep.out} did not finish: {listed(failed, 3)}. See "
-                "failure*.txt in their folders, and run this again."
+                f"{counted(len(failed), 'run')} in {sweep.out} did not finish: "
+                f"{listed(failed, 3)}. See failure*.txt in each one's folder, and run this again."
             )
         runs = {job.folder: (job.levels, Run(Path(job.config.out))) for job in jobs}
         self.synthetic |= any(run.record.synthetic for _, run in runs.values())

@@ -50,7 +50,7 @@ def load_sweep(name: str, overrides: Sequence[str] = ()) -> Sweep:
     recipe = load_recipe(name, overrides)
     if not recipe.sweep:
         raise UserError(
-            f"{name} has no `sweep:` section. Add level, or an axis such as 'sweep.seed=[0,1,2]'."
+            f"{name} has no `sweep:` section. Add one, or an axis such as 'sweep.seed=[0,1,2]'."
         )
     if recipe.config.trainer.fast_dev_run:
         raise UserError("trainer.fast_dev_run keeps nothing for a sweep. Try one run with `fit`.")

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.files.atomic import write_text
 from crohnlab.sweeps.resources import Resources
 
@@ -51,8 +51,10 @@ class Submission:
         """The submission in words."""
         if not self.jobs:
             return "Every run is done."
-        submitted = listed(self.arrays) or "none"
-        return f"{self.jobs:,} jobs; submitted: {submitted}. Logs go beside the script."
+        jobs = counted(self.jobs, "job")
+        if not self.arrays:
+            return f"The script holds {jobs}, and nothing was submitted."
+        return f"Submitted {jobs} as {listed(self.arrays)}. The logs go beside the script."
 
 
 def write_script(
