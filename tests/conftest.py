@@ -1,9 +1,11 @@
+import gc
 import json
 import os
 import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 # Test processes share the cores, and threads that wait for each other would stall them.
@@ -23,6 +25,23 @@ settings.load_profile("quick")
 
 DEFAULT_DATA = Path(__file__).parents[2] / "shared" / "data"
 TINY = ["--config", "demo", "data.size=32", "trainer.max_epochs=2"]
+# These go first, so that no worker is left to run one of them alone at the end.
+SLOWEST_FILES = [
+    "sweeps/test_cluster.py",
+    "test_docs.py",
+    "papers/test_tables.py",
+    "training/test_fit.py",
+    "saliency/test_saliency.py",
+    "accelerator/test_every_kind.py",
+    "tracking/test_online.py",
+    "tracking/test_wandb.py",
+]
+
+
+def pytest_collection_modifyitems(items):
+    places = {Path(__file__).parent / name: place for place, name in enumerate(SLOWEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path, len(places)))
+    gc.freeze()  # or each full collection spends half a second on what the imports made
 
 
 def run_main(*words):
@@ -97,10 +116,7 @@ def run(tiny, tmp_path_factory):
     return out
 
 
-@pytest.fixture(scope="session")
-def learned(tmp_path_factory):
-    """A study, and a run that has really learned its lesions and kept maps of its stimuli."""
-    folder = tmp_path_factory.mktemp("learned")
+def learn(folder):
     assert run_main("synthesize", folder / "study", "--size", 64, "--exam", 600) == 0
     settings = [
         f"data.root={folder / 'study'}",
@@ -111,6 +127,22 @@ def learned(tmp_path_factory):
         "trainer.max_epochs=8",
     ]
     assert run_main("fit", "--config", "demo", *settings) == 0
+
+
+@pytest.fixture(scope="session")
+def learned(tmp_path_factory):
+    """A study, and a run that has really learned its lesions and kept maps of its stimuli.
+
+    It is trained once for all the workers. Tests write into it, so each worker has its own copy.
+    """
+    own = tmp_path_factory.getbasetemp()
+    shared = (own.parent if "PYTEST_XDIST_WORKER" in os.environ else own) / "original"
+    with FileLock(shared.with_suffix(".lock")):
+        if not (shared / "run/report.html").exists():
+            learn(shared)
+    folder = shutil.copytree(shared, tmp_path_factory.mktemp("learned"), dirs_exist_ok=True)
+    for path in [*folder.glob("run/*.yaml"), *folder.glob("run/*/maps/index.json")]:
+        path.write_text(path.read_text().replace(str(shared), str(folder)))
     return folder
 
 

@@ -2,6 +2,7 @@ import json
 import re
 import shlex
 import shutil
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -28,10 +29,17 @@ def test_every_setting_is_documented():
     ] == []
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 def test_every_link_leads_somewhere():
     for path, text in PAGES.items():
-        for target in re.findall(r"\]\((?!http)([^)#]+)", text):
-            assert (path.parent / target).exists(), (path, target)
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = path.parent / name if name else path
+            assert target.exists(), (path, name)
+            assert not anchor or anchor in anchors(target), (path, name, anchor)
 
 
 def commands(text):
@@ -44,6 +52,7 @@ def commands(text):
 
 
 ELSEWHERE = {"--slurm", "dashboard", "fetch", "import"}
+FEWER = {"--patients": "12", "--frames": "15"}
 TINY = ["data.size=32", "model.pretrained=false", "trainer.max_epochs=1", "data.n_folds=2"]
 
 
@@ -66,7 +75,9 @@ def desk(learned, exported, study, tmp_path, monkeypatch):
 
 
 def shrunk(words):
-    """The command with a tiny network, and with one seed or depth for each axis of a grid."""
+    """The command with few frames, a tiny network, and one seed or depth on a grid's axes."""
+    if words[0] == "synthesize":
+        return [FEWER.get(option, word) for option, word in pairwise(["", *words])]
     words = [word for word in words if word != "data.split=official"]  # the study has no such folds
     if words[0] not in ("fit", "sweep") or "--kubernetes" in words:
         return words

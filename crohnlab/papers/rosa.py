@@ -27,7 +27,7 @@ QUOTED = {
 }
 BOOTSTRAP = 200
 TINY = ["data.train_size=32", "data.batch_size=16", "trainer.max_epochs=200", "seed=0"]
-TINY_VGG = [*TINY, "family.width=8", "sweep.family.depth=[2,3,4]", "optim.lr=3e-3"]
+TINY_VGG = [*TINY, "family.width=8", "sweep.family.depth=[2,3,4]", "optim.lr=3e-3", "data.folds=1"]
 TINY_NIN = [*TINY, "family.width=16", "sweep.family.depth=[2,3,4]", "optim.name=adam"]
 TINY_NIN += ["model.dropout=0", "optim.weight_decay=0", "data.split=grouped", "data.folds=null"]
 SMALL = {

@@ -34,7 +34,7 @@ def test_a_sweep_runs_to_its_table_on_slurm_and_a_requeued_job_ends_the_same(
     cluster, cli, tiny, tmp_path
 ):
     out = tmp_path / AWKWARD
-    settings = [*tiny, "trainer.max_epochs=30"]
+    settings = [*tiny, "trainer.max_epochs=20"]
     sweep = [*CROHNLAB, "sweep", *settings, f"out={out}", "sweep.data.folds=[1,2,3]", "--slurm"]
     assert "Slurm refuses" in cluster(*sweep, "--gpus", 9, status=2)
     submitted = json.loads(cluster(*sweep, "--cpus", 1, "--gpus", 0, "--json"))

@@ -3,8 +3,6 @@ import json
 import os
 import shutil
 import signal
-import subprocess
-import sys
 from unittest.mock import Mock
 
 import numpy as np
@@ -13,6 +11,7 @@ import pytest
 import timm
 import torch
 from filelock import FileLock
+from killed_fit import kill_in_epoch
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -37,19 +36,6 @@ MODELS = {
     "glimpse": ["model.kind=glimpse", "glimpse.size=8", "glimpse.stage=0"],
     "reactive-bias": ["model.kind=reactive-bias", "model.name=test_vit", "trainer.max_epochs=2"],
 }
-KILL_IN_MID_EPOCH = """
-import os, signal, sys
-from crohnlab.cli.main import main
-from crohnlab.models.classifier import load_classifier
-from crohnlab.training.classification import ClassificationTask
-
-def die(self, batch, index):
-    if (self.current_epoch, index) == (int(sys.argv[1]), 3):
-        os.kill(os.getpid(), signal.SIGKILL)
-
-ClassificationTask.on_train_batch_start = die
-main(sys.argv[2:])
-"""
 
 
 def probabilities(path):
@@ -81,15 +67,7 @@ def test_a_killed_and_moved_run_and_other_workers_give_the_same_predictions(
 ):
     fit, epoch = ["fit", *tiny, *NOISY, *MODELS[model]], 3 if model == "reactive-bias" else 1
     cli(*fit, f"out={tmp_path / 'alone'}")
-    command = [
-        sys.executable,
-        "-c",
-        KILL_IN_MID_EPOCH,
-        str(epoch),
-        *fit,
-        f"out={tmp_path / 'a'}",
-    ]
-    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
+    kill_in_epoch(epoch, *fit, f"out={tmp_path / 'a'}")
     assert len(pd.read_csv(tmp_path / "a/fold1/history.csv")) == epoch
     (tmp_path / "a").rename(tmp_path / "killed")
     cli(*fit, f"out={tmp_path / 'killed'}", "data.workers=1")
