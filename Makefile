@@ -4,12 +4,16 @@ OUT ?= runs
 BIN := $(VENV)/bin
 CROHNLAB := $(BIN)/python -m crohnlab
 DEMO = $(OUT)/demo
+# Systems differ in what the standard library has. So these runs read no other package, and leave
+# to the first run the errors that follow from that.
+MYPY_FOR := $(BIN)/mypy --no-site-packages --no-warn-unused-ignores \
+	$(addprefix --disable-error-code=,has-type index misc valid-type var-annotated) --platform
 
 TABLES := $(shell awk -F '"' '/^    "[^"]+": [^"]/ {print $$2}' crohnlab/papers/catalogue.py)
 SYNTHETIC = $(OUT)/synthetic-study
 STAND_IN = $(if $(DATA),,$(if $(SMALL),$(SYNTHETIC)))
 
-.PHONY: help install demo test test-gpu lint bench tables lock reference
+.PHONY: help install demo demo-phases demo-exams test test-gpu lint bench simulate tables lock reference
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9.-]+:.*## / {printf "  %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -23,12 +27,22 @@ $(VENV)/.installed: pyproject.toml
 	$(BIN)/pip install --quiet --editable ".[dev]"
 	touch $@
 
+# Its two chains run side by side. The network is too small to gain from a second thread.
+demo demo-phases demo-exams: export OMP_NUM_THREADS = 1
 demo: install ## The whole chain on a synthetic study: labels, training, maps, gaze, an exam
 	$(CROHNLAB) synthesize "$(DEMO)/study" --exam 1000 --cohort 4
 	$(CROHNLAB) labels "$(DEMO)/study/readings.csv" --out "$(DEMO)/labels.csv"
-	$(CROHNLAB) sweep --config phases data.root="$(DEMO)/study" out="$(DEMO)/phases" \
-		'sweep.seed=[0]' data.folds=1 wandb.mode=disabled
+	$(MAKE) --jobs 2 --no-print-directory demo-phases demo-exams
 	$(CROHNLAB) table "$(DEMO)/phases"
+	@echo "Read the exam: $(CROHNLAB) review $(DEMO)/exam"
+	@echo "Training report: $(abspath $(DEMO))/run/report.html"
+
+demo-phases:
+	$(CROHNLAB) sweep --config phases data.root="$(DEMO)/study" out="$(DEMO)/phases" \
+		'sweep.seed=[0]' data.folds=1 wandb.mode=disabled > "$(DEMO)/phases.log" 2>&1 \
+		|| { cat "$(DEMO)/phases.log"; exit 1; }
+
+demo-exams:
 	$(CROHNLAB) fit --config demo data.root="$(DEMO)/study" out="$(DEMO)/run" \
 		data.labels=phase3 saliency.images="$(DEMO)/study/gaze"
 	$(CROHNLAB) gaze analyze "$(DEMO)/study/gaze" --maps "$(DEMO)/run" --primary group:lesion \
@@ -36,8 +50,6 @@ demo: install ## The whole chain on a synthetic study: labels, training, maps, g
 	$(CROHNLAB) screen "$(DEMO)/study/exam.mpg" --model "$(DEMO)/run" --out "$(DEMO)/exam"
 	$(CROHNLAB) screen "$(DEMO)/study/cohort/*.mpg" --model "$(DEMO)/exam/model.onnx" --out "$(DEMO)/cohort"
 	$(CROHNLAB) evaluate "$(DEMO)/cohort" --reference "$(DEMO)/study/lesions.csv" --out "$(DEMO)/per-lesion"
-	@echo "Read the exam: $(CROHNLAB) review $(DEMO)/exam"
-	@echo "Training report: $(abspath $(DEMO))/run/report.html"
 
 tables: $(addprefix table-,$(TABLES)) ## Every table of the three papers
 
@@ -58,7 +70,7 @@ reference: ## Make docs/reference.md from the docstrings
 	$(PYTHON) docs/make_reference.py
 
 test: install ## Run the tests
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-gpu: install ## Check each model kind on this machine's GPU against its CPU
 	CROHNLAB_TEST_DEVICE=gpu $(BIN)/pytest tests/accelerator
@@ -67,24 +79,28 @@ lint: install ## Check style, types and the layering of packages
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
-	$(BIN)/mypy --platform darwin --cache-dir .mypy_cache/darwin
+	$(MYPY_FOR) win32 --cache-dir .mypy_cache/win32
+	$(MYPY_FOR) darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
 bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI release
 	@test -d "$(DATA)" || { echo "Give the release's folder: make bench DATA=PATH"; exit 2; }
+	$(BIN)/python -m compileall -q crohnlab
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/training.py "$(DATA)"
 	$(BIN)/python benchmarks/training.py "$(DATA)" --whole-fold
-	$(BIN)/python benchmarks/large_study.py
+	$(BIN)/python benchmarks/screening.py "$(DATA)"
 	$(BIN)/python benchmarks/saliency.py "$(DATA)"
 	$(BIN)/python benchmarks/gaze.py
 	$(BIN)/python benchmarks/mixed.py
 	$(BIN)/python benchmarks/glimpse.py
 	$(BIN)/python benchmarks/reactive_bias.py
 	$(BIN)/python benchmarks/complexity.py
-	$(BIN)/python benchmarks/screening.py "$(DATA)"
 	$(BIN)/python benchmarks/reading.py
-	$(BIN)/python benchmarks/coverage.py
-	$(BIN)/python benchmarks/reader_study.py
 	$(BIN)/python benchmarks/verbs.py
+
+simulate: install ## The long simulations: intervals' coverage, false claims, a large study's memory
+	$(BIN)/python benchmarks/reader_study.py
+	$(BIN)/python benchmarks/large_study.py
+	$(BIN)/python benchmarks/complexity.py --seeds
+	$(BIN)/python benchmarks/coverage.py
