@@ -31,7 +31,7 @@ def export(
         int8: Quantise the model, unless that costs accuracy.
         overwrite: Replace a file that `export` did not write.
         trust_code: Import the classes that the run's config names, such as your own network.
-        device: Where the checkpoint runs for the check.
+        device: Where the checkpoints run, for the check and the operating curve.
 
     Returns:
         The model's card, with its `cross_validated` figures, `operating_curve` and `check`.

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crohnlab.errors import Busy, UserError, check_range, listed
+from crohnlab.errors import Busy, UserError, check_range, counted, listed
 from crohnlab.exam.cohort_folder import CohortFolder, CohortRow, expand_wildcards
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import SYNTHETIC_NOTE
@@ -16,7 +16,7 @@ from crohnlab.exam.report import ExamSummary
 from crohnlab.exam.screener import Screener, ScreenSettings, screen_exam
 from crohnlab.exam.screening import refuse_out_in_source
 from crohnlab.exam.sources import open_source
-from crohnlab.exam.wording import counted, leak_note
+from crohnlab.exam.wording import leak_note
 from crohnlab.files.images import IMAGE_SUFFIXES, image_pages
 from crohnlab.reporting.document import Block, Notes, Table
 

@@ -81,6 +81,17 @@ class CohortFolder:
             write_csv(self.table, pd.DataFrame([vars(row) for row in ordered], dtype=object))
 
 
+def exams_in(folder: Path) -> tuple[list[ExamFolder], list[str]]:
+    """The finished exams directly inside a folder, and the names of those that are not ready.
+
+    The folder need not be a cohort's. Both lists are empty for a file, or a folder with no exam.
+    """
+    begun = [ExamFolder(path.parent) for path in natsorted(folder.glob("*/exam.json"), key=str)]
+    ready = [exam for exam in begun if exam.read_record().state != "started"]
+    named = {exam.path.name for exam in begun} | {row.exam for row in CohortFolder(folder).rows()}
+    return ready, natsorted(named - {exam.path.name for exam in ready})
+
+
 def expand_wildcards(paths: Sequence[Path]) -> list[Path]:
     """Expand `*` in paths that do not exist as typed, which Windows leaves to the program."""
     expanded: list[Path] = []

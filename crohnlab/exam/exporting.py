@@ -6,10 +6,9 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import onnx
@@ -17,14 +16,16 @@ import torch
 
 from crohnlab.errors import UserError
 from crohnlab.exam.card import ModelCard
+from crohnlab.exam.cross_validation import cross_validate
 from crohnlab.exam.export_check import ExportCheck, compare
-from crohnlab.exam.export_evidence import ExportFrames, cross_validate, export_frames
+from crohnlab.exam.export_frames import ExportFrames, export_frames
 from crohnlab.exam.exportable import Exportable
 from crohnlab.exam.field_of_view import FieldOfView, find_field_of_view
 from crohnlab.exam.likeness import UsualFrames, shorten
 from crohnlab.exam.model import ExportedModel, metadata, weights_digest
-from crohnlab.exam.operating import CrossValidated, OperatingPoint
+from crohnlab.exam.operating import OperatingPoint
 from crohnlab.exam.overlap import learned_frames, marks_of
+from crohnlab.exam.quantising import quantised
 from crohnlab.exam.wording import cross_validated_blocks
 from crohnlab.files.atomic import write_bytes
 from crohnlab.files.outputs import own_outputs
@@ -36,8 +37,6 @@ from crohnlab.reporting.document import Block, Rows, Table, percent
 from crohnlab.runs.fold_folder import FINAL, FoldFolder
 from crohnlab.runs.run import Run
 
-# Everything after the last convolution stays in float, where rounding would move scores most.
-QUANTISED = ["Conv", "Relu", "Clip", "Add", "MaxPool"]
 MEASURES = {"accuracy": "Lesion or normal", "sensitivity": "Sensitivity", "class_accuracy": "Class"}
 
 
@@ -94,7 +93,7 @@ def export_run(
     Args:
         overwrite: Replace a file at `out` that `export` did not write.
         trust_code: Import the classes that the run's config names.
-        device: Where the checkpoints run for the check.
+        device: Where the checkpoints run, for the check and the operating curve.
     """
     if out.suffix.lower() != ".onnx":
         raise UserError(f"{out} is not an ONNX file's name. End it with .onnx.")
@@ -112,20 +111,21 @@ def _export(
 ) -> Export:
     networks = [load_classifier(folder.model, trust_code) for folder in folds]
     frames = export_frames(run, folds, int8)
-    figures, curve = cross_validate(run, folds)
     size = run.config.data.size
     field = find_field_of_view(frames.training) or FieldOfView.whole(size, size)
-    card = _card(run, folds, networks[0].spec.name, field, int8, figures)
+    card = _card(run, folds, networks[0].spec.name, field, int8)
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch) / "model.onnx"
         with _quietly():
             graph = _graph(networks)
             if int8:
-                graph = _quantised(graph, frames.training, path)
+                graph = quantised(graph, frames.training, path)
         model = _saved(graph, path, metadata(card))
         check = compare(model, networks, frames.checked, device)
         check.require_passed(run.path, int8)
         usual = _usual_frames(model, frames, field)
+    figures, curve = cross_validate(run, folds, int8, trust_code, device)
+    card = replace(card, cross_validated=figures)
     marks = marks_of(learned_frames(run, folds)["checksum"])
     onnx.helper.set_model_props(graph, metadata(card, curve, usual, marks))
     write_bytes(out, graph.SerializeToString())
@@ -140,7 +140,6 @@ def _card(
     network: str,
     field: FieldOfView,
     int8: bool,
-    figures: CrossValidated | None,
 ) -> ModelCard:
     size = run.config.data.size
     return ModelCard(
@@ -156,7 +155,6 @@ def _card(
         int8=int8,
         synthetic=run.record.synthetic,
         final=folds[0].number == FINAL,
-        cross_validated=figures,
     )
 
 
@@ -199,23 +197,6 @@ def _graph(networks: Sequence[Classifier]) -> onnx.ModelProto:
     for part in (graph.graph, *graph.graph.node, *graph.graph.value_info, *graph.graph.initializer):
         del part.metadata_props[:]
     return graph
-
-
-def _quantised(graph: onnx.ModelProto, frames: Sequence[np.ndarray], path: Path) -> onnx.ModelProto:
-    from onnxruntime.quantization import QuantType, quantize_static
-
-    feeds = iter({"frames": frame[None]} for frame in frames)
-    onnx.save(graph, path)
-    quantize_static(
-        path,
-        path,
-        SimpleNamespace(get_next=lambda: next(feeds, None)),
-        op_types_to_quantize=QUANTISED,
-        per_channel=True,
-        activation_type=QuantType.QUInt8,
-        reduce_range=True,  # full-range weights overflow on CPUs without VNNI
-    )
-    return onnx.load(path)
 
 
 def _saved(graph: onnx.ModelProto, path: Path, properties: dict[str, str]) -> ExportedModel:

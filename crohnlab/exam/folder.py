@@ -158,9 +158,8 @@ class ExamFolder:
             added = list(zip(missing, measured, strict=True))
             self._remember("colours", added)
             colours.update(added)
-        return np.frombuffer(b"".join(colours[number] for number in numbers), np.uint8).reshape(
-            -1, 3
-        )
+        joined = b"".join(colours[number] for number in numbers)
+        return np.frombuffer(joined, np.uint8).reshape(-1, 3)
 
     def _colour_of(self, frame: int) -> bytes:
         return mean_colour(decode(self.picture(frame)[0], SIDE_FOR_A_COLOUR))

@@ -9,10 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.exam.name_series import series_in
 from crohnlab.exam.source import SAMPLES, Frame, Shape, Source
-from crohnlab.exam.wording import counted
 from crohnlab.files.digests import digest, file_digest
 from crohnlab.files.images import (
     UNREAD_SUFFIXES,
@@ -80,12 +79,12 @@ class FrameFolder(Source):
 
     def frames(self, start: int, kept: set[int]) -> Iterator[Frame]:
         lost = [number for number in range(start) if number not in kept]
-        for number, page in enumerate(self._pages[start:], start):
-            if (pixels := page.load()) is None:
+        for number, pixels in enumerate(in_parallel(_Page.load, self._pages[start:]), start):
+            if pixels is None:
                 lost.append(number)
             else:
                 self._check_shape(pixels.shape[:2])  # a later page may be larger than the first
-                yield Frame(number, pixels, name=page.name)
+                yield Frame(number, pixels, name=self._pages[number].name)
         if lost:
             places = [(number, number) for number in lost]
             self.report(f"These frames' files cannot be read: {listed(lost)}.", *places)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.lesion_results import LesionOutcome, LesionResults, ReadingPoint, lesion_results
 from crohnlab.exam.reference import read_reference, screened_exams
-from crohnlab.exam.wording import counted
 from crohnlab.files.outputs import own_outputs
 from crohnlab.files.plain import to_plain
 from crohnlab.files.sheets import TableSource, write_csv

@@ -9,12 +9,12 @@ import pandas as pd
 from scipy import special
 
 from crohnlab.data.classes import INCONCLUSIVE, LESION
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import SYNTHETIC_NOTE, ExamRecord
 from crohnlab.exam.reference import Lesion, Reference
 from crohnlab.exam.screened import Finding, ScreenedExam
-from crohnlab.exam.wording import counted, leak_note
+from crohnlab.exam.wording import leak_note
 from crohnlab.stats.estimate import Estimate
 from crohnlab.stats.jackknife import (
     LEAST_GROUPS,
@@ -127,6 +127,7 @@ class _Tally:
         self.codes, self.frames = group_codes(self.patients), 0
         self.outcomes: list[LesionOutcome] = []
         self.rules: dict[str, None] = {}
+        self.records: dict[str, ExamRecord] = {}
         findings = []
         for name, folder in zip(self.names, exams, strict=True):
             exam = ScreenedExam(folder)  # one at a time, so that memory stays flat
@@ -134,6 +135,7 @@ class _Tally:
             outcomes, true_ranks = _match(exam, marked)
             self.outcomes += outcomes
             self.rules[str(exam.rule)] = None
+            self.records[name] = exam.record
             self.frames += len(exam.numbers)
             findings += [
                 (
@@ -180,7 +182,7 @@ class _Tally:
 def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionResults:
     """Score each exam's findings, at the threshold that `screen` last gave it."""
     tally = _Tally(exams, reference)
-    lesions, findings = tally.lesions, tally.findings
+    lesions, findings, records = tally.lesions, tally.findings, tally.records
     is_found, everything = lesions["rank"].notna(), tally.point(None, None)
     counts = {"lesions": lesions, "found": lesions[is_found], "false": findings[findings["false"]]}
     by_exam = pd.DataFrame({name: tally.per_exam(rows) for name, rows in counts.items()})
@@ -189,7 +191,6 @@ def lesion_results(exams: Sequence[ExamFolder], reference: Reference) -> LesionR
     classed = lesions[lesions["label"] != LESION]
     most_findings = max(findings["rank"], default=0)
     budgets = [budget for budget in BUDGETS if budget < most_findings]
-    records = {exam.name: exam.finished_record() for exam in exams}
     return LesionResults(
         exams=len(exams),
         patients=len(has),

@@ -13,10 +13,11 @@ from crohnlab.errors import UserError
 from crohnlab.exam.card import ModelCard
 from crohnlab.exam.likeness import UsualFrames
 from crohnlab.exam.operating import OperatingPoint
+from crohnlab.exam.resizing import resize_quickly
 from crohnlab.exam.runtime import open_session
 from crohnlab.files.digests import digest, file_digest
 from crohnlab.files.formats import FORMAT_VERSION, check_format
-from crohnlab.files.images import load_image, resize_image
+from crohnlab.files.images import load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.plain import to_json, to_plain
 from crohnlab.progress import progress
@@ -98,7 +99,7 @@ class ExportedModel:
         frame = np.zeros((size, size, 3), np.uint8)
         if min(view.shape[:2]) >= 3 * size:  # halving first is quick, and loses little here
             view = cv2.resize(view, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        frame[top:bottom, left:right] = resize_image(view, right - left, bottom - top)
+        frame[top:bottom, left:right] = resize_quickly(view, right - left, bottom - top)
         return frame
 
     def predict(self, images: Mapping[str, Path], turned: bool = False) -> pd.DataFrame:

@@ -6,8 +6,8 @@ import pandas as pd
 
 from crohnlab.data.identity import id_key, id_keys
 from crohnlab.data.splits import HOLDOUT
+from crohnlab.errors import counted
 from crohnlab.exam.source import Source
-from crohnlab.exam.wording import counted
 from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.run import Run
 

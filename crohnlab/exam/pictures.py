@@ -43,9 +43,8 @@ def decode(content: bytes, at_least: int | None = None) -> np.ndarray:
 def mean_colour(frame: np.ndarray) -> bytes:
     """The red, green and blue of an RGB frame's lit pixels, as three bytes."""
     step = max(1, len(frame) // 32)
-    pixels = frame[::step, ::step].reshape(-1, 3)
-    lit = pixels[pixels.max(axis=1) > LIT]
-    return lit.mean(axis=0).round().astype(np.uint8).tobytes() if len(lit) else bytes(3)
+    pixels = np.ascontiguousarray(frame[::step, ::step])
+    return bytes(map(round, cv2.mean(pixels, _lit(pixels))[:3]))
 
 
 def with_map(frame: np.ndarray, activation: np.ndarray, lesion_score: float) -> np.ndarray:
@@ -61,8 +60,8 @@ def with_map(frame: np.ndarray, activation: np.ndarray, lesion_score: float) -> 
         activation.astype(np.float32), (width, height), interpolation=cv2.INTER_CUBIC
     )
     strength = (lesion_score * place / max(1, place.max())).clip(0, 1) * _field_of_view(frame)
-    opacity = _opacity(strength)[..., None]
-    return (frame * (1 - opacity) + _colours(strength) * opacity).round().astype(np.uint8)
+    opacity = _opacity(strength).astype(np.float32)
+    return cv2.blendLinear(frame, _colours(strength), 1 - opacity, opacity)
 
 
 @cache
@@ -91,8 +90,13 @@ def _opacity(strength: np.ndarray) -> np.ndarray:
 
 def _field_of_view(frame: np.ndarray) -> np.ndarray:
     """1 within the hull of what is lit, so that a dark lumen counts and the corners do not."""
-    lit = (frame.max(axis=2) > LIT).astype(np.uint8)
-    lit = cv2.morphologyEx(lit, cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # JPEG's specks go
-    if not lit.any():
+    lit = cv2.morphologyEx(_lit(frame), cv2.MORPH_OPEN, np.ones((3, 3), np.uint8))  # drops specks
+    outlines, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    if not outlines:
         return lit
-    return cv2.fillConvexPoly(np.zeros_like(lit), cv2.convexHull(cv2.findNonZero(lit)), (1,))
+    return cv2.fillConvexPoly(np.zeros_like(lit), cv2.convexHull(np.vstack(outlines)), (1,))
+
+
+def _lit(frame: np.ndarray) -> np.ndarray:
+    """255 where any channel is lit, and 0 elsewhere."""
+    return ~cv2.inRange(frame, np.zeros(3), np.full(3, LIT, float))

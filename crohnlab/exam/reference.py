@@ -10,12 +10,11 @@ import pandas as pd
 from crohnlab.data.classes import CROHN_CLASSES, INCONCLUSIVE, LESION, NORMAL, Classes
 from crohnlab.data.identity import declared_id, id_keys, same_ids
 from crohnlab.data.label_map import SKIP, LabelMap
-from crohnlab.errors import UserError, listed
+from crohnlab.errors import UserError, counted, listed
 from crohnlab.exam import reference_doubts
-from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
+from crohnlab.exam.cohort_folder import CohortFolder, exams_in, expand_wildcards
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.record import ExamRecord
-from crohnlab.exam.wording import counted
 from crohnlab.files.sheets import Sheet, TableSource, read_sheet
 
 REQUIRED, OPTIONAL = ("exam", "first_frame", "last_frame"), ("label", "patient", "lesion")
@@ -56,10 +55,12 @@ def screened_exams(paths: Sequence[Path]) -> tuple[list[ExamFolder], list[str]]:
     """The exams in these exam or cohort folders, and the names of those that are not screened."""
     exams, unscreened = [], []
     for path in expand_wildcards(paths):
-        if (cohort := CohortFolder(path)).exists():
-            rows = cohort.rows()
-            exams += [cohort.exam(row.exam) for row in rows if row.frames is not None]
-            unscreened += [row.exam for row in rows if row.frames is None]
+        ready, waiting = ([], []) if ExamFolder(path).exists() else exams_in(path)
+        if ready or waiting:
+            # If its last screening failed, a folder may hold an earlier copy of the video.
+            failed = [row.exam for row in CohortFolder(path).rows() if row.frames is None]
+            exams += [exam for exam in ready if exam.path.name not in failed]
+            unscreened += dict.fromkeys([*failed, *waiting])
         elif path.name not in CohortFolder.OWN_FILES:  # which `cohort/*` gives too
             exams.append(ExamFolder(path))
     if not exams:
@@ -102,9 +103,8 @@ def read_reference(
         notes.append(f"These columns of the reference were not read: {listed(unread)}.")
     sheet = _rows_of(sheet, records, unscreened, notes)
     patients = _patients(sheet, records, notes)
-    by_name = {exam.name: exam for exam in exams}
-    labels = _labels(sheet, by_name, mapping, notes)
-    return Reference(_lesions(sheet, by_name, labels), patients, notes)
+    labels = _labels(sheet, records, mapping, notes)
+    return Reference(_lesions(sheet, records, labels), patients, notes)
 
 
 def _rows_of(
@@ -151,7 +151,9 @@ def _unread(sheet: Sheet) -> list[str]:
     return [column for column in sheet.cells if column not in (*REQUIRED, *OPTIONAL)]
 
 
-def _lesion_rows(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -> pd.DataFrame:
+def _lesion_rows(
+    sheet: Sheet, records: Mapping[str, ExamRecord], labels: pd.Series
+) -> pd.DataFrame:
     """The rows that are not normal, with their `label` and the frame numbers `first` and `last`."""
     first, last = (sheet.numbers(column, allow_missing=True) for column in REQUIRED[1:])
     is_blank = np.isnan(first) & np.isnan(last)
@@ -163,12 +165,12 @@ def _lesion_rows(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Serie
             raise sheet.error(bad, column, "is not a frame number. Frames count from 0.")
     if (reversed_ends := is_lesion & (first > last)).any():
         raise sheet.error(reversed_ends, "last_frame", "is before first_frame. Swap them.")
-    _refuse_frames_past_the_end(sheet, exams, np.where(is_lesion, last, 0))
+    _refuse_frames_past_the_end(sheet, records, np.where(is_lesion, last, 0))
     return sheet.cells.assign(label=labels.replace("", LESION), first=first, last=last)[is_lesion]
 
 
-def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -> list[Lesion]:
-    rows = _lesion_rows(sheet, exams, labels)
+def _lesions(sheet: Sheet, records: Mapping[str, ExamRecord], labels: pd.Series) -> list[Lesion]:
+    rows = _lesion_rows(sheet, records, labels)
     if (repeated := rows.duplicated(["exam", "first", "last", "label"])).any():
         raise sheet.with_cells(rows).error(
             repeated, "exam", "has this lesion twice. Remove one row."
@@ -190,12 +192,12 @@ def _lesions(sheet: Sheet, exams: Mapping[str, ExamFolder], labels: pd.Series) -
 
 def _labels(
     sheet: Sheet,
-    exams: Mapping[str, ExamFolder],
+    records: Mapping[str, ExamRecord],
     mapping: Mapping[str, str] | None,
     notes: list[str],
 ) -> pd.Series:
     """Each row's class as the model spells it, and `NORMAL` for any name of the normal class."""
-    cards = [card for exam in exams.values() if (card := exam.read_record().card)]
+    cards = [record.card for record in records.values() if record.card]
     model = Classes(tuple(dict.fromkeys(name for card in cards for name in card.classes)))
     reference_doubts.refuse_undeclared_labels(sheet, _unread(sheet), model)
     typed = sheet.cells.get("label", pd.Series("", sheet.cells.index))
@@ -227,11 +229,10 @@ def _class_of(label: str, model: Classes) -> str | None:
 
 
 def _refuse_frames_past_the_end(
-    sheet: Sheet, exams: Mapping[str, ExamFolder], last: np.ndarray
+    sheet: Sheet, records: Mapping[str, ExamRecord], last: np.ndarray
 ) -> None:
     """An incomplete exam may have a lesion in the part that was not read, which is a miss."""
-    for name, exam in exams.items():
-        record = exam.read_record()
+    for name, record in records.items():
         beyond = (sheet.cells["exam"] == name).to_numpy() & (last >= record.frames)
         if record.state == "complete" and beyond.any():
             problem = (

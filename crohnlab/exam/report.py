@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from PIL import Image, ImageOps
 
+from crohnlab.errors import counted
 from crohnlab.exam.operating import OperatingPoint
 from crohnlab.exam.pictures import decode, map_legend
 from crohnlab.exam.screened import Finding, ScreenedExam
-from crohnlab.exam.wording import FRAMES_IN_AN_EXAM, basis, clock, counted, false_frames
+from crohnlab.exam.wording import FRAMES_IN_AN_EXAM, basis, clock, false_frames
 from crohnlab.files.images import encode_image
+from crohnlab.files.parallel import in_parallel
 from crohnlab.files.sheets import write_csv
 from crohnlab.reporting.document import Block, Figure, Notes, Section, Table, percent
 from crohnlab.reporting.html import write_html
@@ -239,7 +242,7 @@ def _gallery(exam: ScreenedExam) -> list[Block]:
         )
     if exam.has_maps:
         sentences.append(map_legend().meaning)
-    return [" ".join(sentences), *(_tile(exam, finding) for finding in shown)]
+    return [" ".join(sentences), *in_parallel(partial(_tile, exam), shown)]
 
 
 def _tile(exam: ScreenedExam, finding: Finding) -> Figure:

@@ -77,10 +77,7 @@ class ScreenedExam:
         self.classes, self.rule = self.card.classes, self.card.decision_rule
         if self.record.threshold is not None:
             self.rule = DecisionRule("threshold", self.record.threshold)
-        probabilities, negative = (
-            self.scores.probabilities,
-            self.card.negative_index,
-        )
+        probabilities, negative = self.scores.probabilities, self.card.negative_index
         self.numbers = self.scores.frames["frame"].to_numpy()
         self.lesion_score = 1 - probabilities[:, negative]
         self.flagged = self.rule.flags(probabilities, negative)

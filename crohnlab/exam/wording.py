@@ -2,18 +2,13 @@
 
 from collections.abc import Sequence
 
-from crohnlab.errors import listed
+from crohnlab.errors import counted, listed
 from crohnlab.exam.operating import CrossValidated, OperatingPoint, point_for_sensitivity
 from crohnlab.reporting.document import Block, Notes, Number, Rows, Table, number, percent
 from crohnlab.stats.estimate import Estimate
 
 SHOWN_SENSITIVITIES = (0.8, 0.9, 0.95, 0.99)
 FRAMES_IN_AN_EXAM = 50_000
-
-
-def counted(amount: int, noun: str) -> str:
-    """Such as "1 finding" or "1,200 findings"."""
-    return f"{amount:,} {noun}" if amount == 1 else f"{amount:,} {noun}s"
 
 
 def clock(seconds: float | None) -> str:

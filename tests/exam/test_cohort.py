@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from crohnlab.data.splits import HOLDOUT
 from crohnlab.errors import UserError
 from crohnlab.exam import screening
 from crohnlab.exam.cohort import exam_names
+from crohnlab.exam.cohort_folder import exams_in
 from crohnlab.exam.lesion_results import mean_count
 from crohnlab.review import Review
 from crohnlab.synthetic.video import synthesize_cohort
@@ -197,13 +199,14 @@ def test_the_interval_of_false_findings_covers_skewed_counts(mean):
 
 
 def test_a_cohort_survives_bad_exams_is_shared_by_jobs_and_resumes(
-    cli, cohort, exported, tmp_path, monkeypatch
+    cli, untrained, tmp_path, monkeypatch
 ):
     videos, out = [tmp_path / f"{name}.mpg" for name in "abcd"], tmp_path / "exams"
     videos[0].write_bytes(b"no video")
-    shutil.copy(cohort / "cohort/exam03.mpg", videos[1])
-    os.truncate(shutil.copy(cohort / "cohort/exam01.mpg", videos[2]), 20_011)
-    words = ["screen", *videos, "--model", exported, "--out", out]
+    synthesize_cohort(tmp_path, 2, 64, 0)
+    shutil.copy(tmp_path / "cohort/exam02.mpg", videos[1])
+    os.truncate(shutil.copy(tmp_path / "cohort/exam01.mpg", videos[2]), 20_011)
+    words = ["screen", *videos, "--model", untrained, "--out", out]
 
     def states():
         return pd.read_csv(out / "cohort.csv")["state"].tolist()
@@ -215,11 +218,20 @@ def test_a_cohort_survives_bad_exams_is_shared_by_jobs_and_resumes(
     reference = pd.DataFrame([("a", 1, 2, "E")], columns=COLUMNS)
     assert "not screened, and are left out: a, d" in str(evaluate_exams(out, reference))
     monkeypatch.setattr(screening, "_process", None)
-    cli("screen", videos[1], "--model", exported, "--out", out, "--threshold", 0.9)
+    cli("screen", videos[1], "--model", untrained, "--out", out, "--threshold", 0.9)
     assert pd.read_csv(out / "cohort.csv")["threshold"].tolist()[1:3] == [0.9, 0.5]
     assert "from 0 to 3" in cli.error(*words, "--index", 4)
     (out / "cohort.csv").write_text("exam,patient\n")
     assert "--overwrite" in cli.error(*words)
+
+
+def test_any_folder_of_exams_is_scored_and_its_unfinished_ones_are_named(scored, tmp_path):
+    done, begun = scored("done", 20, {3: ("E", 0.9)}), scored("begun", 20, {})
+    begun.write_record(replace(begun.read_record(), state="started"))
+    results = evaluate_exams(tmp_path, pd.DataFrame([("done", 2, 4, "E")], columns=COLUMNS))
+    assert (results["exams"], results["found"], results["complete"]) == (1, 1, False)
+    assert "left out: begun" in results["notes"][0]
+    assert exams_in(done.path) == exams_in(done.record) == ([], [])
 
 
 def test_exams_with_one_file_name_get_their_folders_names():
@@ -241,10 +253,10 @@ def test_the_readers_consensus_serves_as_the_reference(scored):
     assert (results["lesions"], results["found"], results["false_findings"]) == (1, 1, 1)
 
 
-def test_a_folders_frames_are_not_screened_as_an_exam_each(exported, study, tmp_path):
+def test_a_folders_frames_are_not_screened_as_an_exam_each(untrained, study, tmp_path):
     folder = study / "masks"
     with pytest.raises(UserError, match=r"is a single frame.*give its folder"):
-        api.screen(folder / "*.png", exported, tmp_path / "out")
+        api.screen(folder / "*.png", untrained, tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
 

@@ -7,20 +7,27 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import timm
 import torch
 import torchvision
+import yaml
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 from torch import nn
 
 from crohnlab import api
-from crohnlab.exam.export_evidence import export_frames
+from crohnlab.exam.cross_validation import cross_validate
+from crohnlab.exam.export_frames import export_frames
 from crohnlab.exam.exporting import _graph
 from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.model import ExportedModel
+from crohnlab.exam.quantising import quantised
 from crohnlab.exam.tracing import Trace
 from crohnlab.files.images import load_image, write_image
+from crohnlab.files.plain import to_plain
 from crohnlab.models.classifier import load_classifier
+from crohnlab.models.inference import probabilities
+from crohnlab.runs.predictions import pool_folds
 from crohnlab.runs.run import Run
 
 
@@ -46,17 +53,50 @@ def test_int8_is_kept_only_if_its_accuracy_holds(cli, learned, tmp_path, monkeyp
     assert exported["cross_validated"]["folds"] == [2]  # so that fold 1 can test the threshold
     assert check["held_out_frames"] > 100 and check["largest_difference"] > 1e-4
     assert check["exported"]["accuracy"] >= check["checkpoint"]["accuracy"] - 0.01
-    quantise = exporting._quantised
+    quantise = exporting.quantised
     grey = np.full((64, 64, 3), (124, 116, 104), np.uint8)
     monkeypatch.setattr(
-        exporting, "_quantised", lambda graph, _, path: quantise(graph, [grey], path)
+        exporting, "quantised", lambda graph, _, path: quantise(graph, [grey], path)
     )
     assert "falls from" in cli.error(*words, tmp_path / "bad.onnx")
     assert not (tmp_path / "bad.onnx").exists()
 
 
+def separable():
+    """Two of its 1 x 1 convolutions are large and plain. One is small, and one has a stride."""
+    return nn.Sequential(
+        *(nn.Conv2d(3, 16, 4, 4), nn.Conv2d(16, 128, 1), nn.SiLU(), nn.Conv2d(128, 128, 1, 2)),
+        *(nn.Conv2d(128, 256, 1, bias=False), nn.SiLU(), nn.Conv2d(256, 256, 3, groups=256)),
+        *(nn.Conv2d(256, 128, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(128, 7)),
+    )
+
+
+def transformer():
+    return timm.create_model("test_vit", num_classes=7, img_size=64, patch_size=4, depth=1)
+
+
+@pytest.mark.parametrize(("make", "products"), [(separable, 2), (transformer, 3)])
+def test_a_network_of_matrix_products_has_only_those_in_int8(learned, tmp_path, make, products):
+    torch.manual_seed(0)
+    network = load_classifier(learned / "run/fold1/model.safetensors")
+    network.backbone = make()
+    frames = np.stack([load_image(path, 64) for path in sorted(learned.glob("*/images/*"))[:8]])
+    graph = _graph([network.eval()])
+
+    def embeddings():
+        session = onnxruntime.InferenceSession(graph.SerializeToString())
+        return session.run(["embedding"], {"frames": frames})[0]
+
+    before = embeddings()
+    graph = quantised(graph, [], tmp_path / "scratch.onnx")
+    operators = [node.op_type for node in graph.graph.node]
+    assert operators.count("MatMulInteger") == products and "QuantizeLinear" not in operators
+    assert 0 < np.linalg.norm(embeddings() - before, axis=1).max() < 0.05
+
+
 def test_a_run_whose_frames_moved_is_exported_by_screen(cli, own_study, tiny, tmp_path):
-    cli("fit", *tiny, f"data.root={own_study}", "data.folds=1", f"out={tmp_path / 'run'}")
+    settings = [f"data.root={own_study}", "data.folds=1", "evaluation.dihedral=true"]
+    cli("fit", *tiny, *settings, f"out={tmp_path / 'run'}")
     first = next((own_study / "images").iterdir())
     for path in (own_study / "images").iterdir():
         path.write_bytes(first.read_bytes())
@@ -67,6 +107,7 @@ def test_a_run_whose_frames_moved_is_exported_by_screen(cli, own_study, tiny, tm
         == 180
     )
     assert "checked on noise" in cli.log
+    assert "expect a lower sensitivity" in (tmp_path / "out/report.html").read_text()
     assert "without --int8" in cli.error(
         "export", tmp_path / "run", "--int8", "--out", tmp_path / "q.onnx"
     )
@@ -76,18 +117,38 @@ def test_a_run_whose_frames_moved_is_exported_by_screen(cli, own_study, tiny, tm
     )
 
 
-def test_the_curve_is_that_of_the_runs_held_out_predictions(learned, exported):
-    model, held_out = ExportedModel(exported), pd.read_csv(learned / "run/predictions.csv")
-    scores, lesion = 1 - held_out["p_N"], held_out["label"] != "N"
+def test_the_curve_is_that_of_held_out_frames_scored_as_the_export_scores(
+    exported, held_out, assert_achieves
+):
+    model = ExportedModel(exported)
     figures = model.card.cross_validated
     assert (figures.frames, figures.folds) == (len(held_out), [1, 2])
-    assert figures.auroc.value == pytest.approx(roc_auc_score(lesion, scores))
-    for point in model.curve:
-        called = scores >= point.threshold - 1e-12
-        assert point.sensitivity.value == pytest.approx(called[lesion].mean(), abs=0.01)
-        assert point.specificity.value == pytest.approx(1 - called[~lesion].mean(), abs=0.01)
+    expected = roc_auc_score(held_out["lesion"], held_out["score"])
+    assert figures.auroc.value == pytest.approx(expected, abs=1e-4)
+    for point in [figures.point, *model.curve]:
+        assert_achieves(to_plain(point))
     assert model.curve[-1].sensitivity.value == 1
     assert b"synthetic0-p" not in exported.read_bytes()
+
+
+def test_the_curve_does_not_come_from_a_test_that_averaged_turns(
+    learned, held_out, assert_achieves, tmp_path
+):
+    run = Run(shutil.copytree(learned / "run", tmp_path / "run"))
+    config = yaml.safe_load(run.config_file.read_text())
+    config["evaluation"]["dihedral"] = True
+    run.config_file.write_text(yaml.safe_dump(config))
+    for fold in run.finished_folds():
+        saved = pd.read_csv(fold.predictions)
+        frames = [load_image(learned / "study" / image, 64) for image in saved["image"]]
+        turned = probabilities([load_classifier(fold.model)], frames, True, torch.device("cpu"))
+        saved[saved.filter(regex="^p_").columns] = turned
+        saved.to_csv(fold.predictions, index=False)
+    assert abs(pool_folds(run).scores - held_out["score"]).max() > 0.05
+    figures, curve = cross_validate(run, run.finished_folds(), False, False, torch.device("cpu"))
+    for point in [figures.point, *curve]:
+        assert_achieves(to_plain(point))
+    assert "orientations" not in " ".join(figures.notes)
 
 
 OWN_NETWORK = """
@@ -172,9 +233,9 @@ def test_a_network_that_is_not_timms_is_exported_with_one_pass_and_a_map(learned
     assert [node.op_type for node in graph.graph.node].count("Conv") == 2
     frame = load_image(learned / "study/images/00001.jpg", 64)[None].copy()
     session = onnxruntime.InferenceSession(graph.SerializeToString())
-    probabilities, _, embedding, activation = session.run(None, {"frames": frame})
+    scores, _, embedding, activation = session.run(None, {"frames": frame})
     expected = network(torch.from_numpy(frame)).detach().softmax(dim=1)
-    np.testing.assert_allclose(probabilities, expected, atol=1e-5)
+    np.testing.assert_allclose(scores, expected, atol=1e-5)
     assert (embedding.shape, activation.shape) == ((1, 12), (1, 5, 15, 15))
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from crohnlab import api
 from crohnlab.errors import UserError
@@ -17,7 +19,9 @@ from crohnlab.exam.folder import ExamFolder
 from crohnlab.exam.likeness import UsualFrames
 from crohnlab.exam.pictures import decode
 from crohnlab.exam.report import unread_places, write_outputs
+from crohnlab.exam.resizing import resize_quickly
 from crohnlab.exam.screened import ScreenedExam
+from crohnlab.files.images import resize_image
 from crohnlab.synthetic.frames import draw_frame
 from crohnlab.synthetic.video import as_exported, write_video
 
@@ -71,6 +75,21 @@ def test_a_folder_scores_like_predict_and_reports_a_bad_file(screen, cli, learne
     assert (frames["p_N"] - expected["p_N"]).abs().median() < 0.01
 
 
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 300), min_size=4, max_size=4))
+def test_frames_are_resized_as_in_training(sides):
+    frame = np.random.default_rng(0).integers(64, 192, (*sides[:2], 3), np.uint8)
+    np.testing.assert_allclose(
+        resize_quickly(frame, *sides[2:]).astype(int), resize_image(frame, *sides[2:]), atol=2
+    )
+
+
+def test_resizing_clips_beside_a_sharp_edge_as_training_does():
+    frame = as_exported(np.full((228, 228, 3), 255, np.uint8), 0)
+    found, expected = resize_quickly(frame, 160, 160), resize_image(frame, 160, 160)
+    np.testing.assert_allclose(found.astype(int), expected, atol=1)
+
+
 def test_screening_imports_no_torch_and_leaves_no_telemetry(learned, exported, tmp_path):
     code = "import sys; from crohnlab import api; api.screen(*sys.argv[1:]); assert 'torch' not in sys.modules"  # noqa: E501
     home = {
@@ -84,19 +103,15 @@ def test_screening_imports_no_torch_and_leaves_no_telemetry(learned, exported, t
 
 
 def test_the_threshold_changes_without_scoring_again(
-    screen, learned, screened, tmp_path, monkeypatch
+    screen, learned, screened, held_out, assert_achieves, tmp_path, monkeypatch
 ):
     video, out = learned / "study/exam.mpg", shutil.copytree(screened, tmp_path / "out")
     monkeypatch.setattr(screening, "_process", None)
-    held_out = pd.read_csv(learned / "run/predictions.csv")
-    scores, lesion = 1 - held_out["p_N"], held_out["label"] != "N"
 
     def check(*options):
         result = screen(video, *options)
         point, frames = result["operating_point"], pd.read_csv(out / "frames.csv")
-        called = scores >= point["threshold"] - 1e-9
-        assert point["sensitivity"]["value"] == pytest.approx(called[lesion].mean())
-        assert point["specificity"]["value"] == pytest.approx(1 - called[~lesion].mean())
+        assert_achieves(point)
         assert (frames["flagged"] != (1 - frames["p_N"] >= result["threshold"])).sum() == 0
         assert ScreenedExam(ExamFolder(out)).flagged.sum() == result["flagged"]
         assert pd.read_csv(out / "findings.csv")["frames"].sum() == result["flagged"]
@@ -104,7 +119,7 @@ def test_the_threshold_changes_without_scoring_again(
 
     sensitive = check("--sensitivity", 0.99)
     assert sensitive["operating_point"]["sensitivity"]["value"] >= 0.99
-    assert (scores[lesion] > sensitive["threshold"] + 1e-9).mean() < 0.99
+    assert (held_out.query("lesion")["score"] > sensitive["threshold"] + 1e-5).mean() < 0.99
     assert "nearest threshold measured" in " ".join(check("--threshold", 0.87654)["method"])
     assert check()["threshold"] == 0.5
     assert (out / "findings.csv").read_bytes() == (screened / "findings.csv").read_bytes()

@@ -22,6 +22,11 @@ CLIPS = {
 }
 
 
+@pytest.fixture
+def model(untrained):
+    return untrained
+
+
 def ticks(name):
     steps = np.random.default_rng(0).integers(1, 6 if "variable" in name else 2, COUNT)
     return np.cumsum(steps) - steps[0]

@@ -1,4 +1,4 @@
-"""What an export takes from its run besides the networks: frames, and cross-validated figures."""
+"""The samples of a run's frames on which an export is calibrated and checked."""
 
 import logging
 from collections.abc import Sequence
@@ -12,15 +12,11 @@ import pandas as pd
 from crohnlab.data.splits import HOLDOUT, fold_rows
 from crohnlab.errors import UserError
 from crohnlab.exam.export_check import CheckFrames
-from crohnlab.exam.operating import CrossValidated, OperatingPoint, operating_curve
 from crohnlab.files.images import load_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.runs.fold_folder import FINAL, FoldFolder
 from crohnlab.runs.frames import FramesMoved, with_files
-from crohnlab.runs.predictions import Predictions, pool_folds
 from crohnlab.runs.run import Run
-from crohnlab.stats.jackknife import estimate
-from crohnlab.stats.roc import auroc
 
 log = logging.getLogger(__name__)
 
@@ -53,7 +49,7 @@ def export_frames(run: Run, folds: Sequence[FoldFolder], int8: bool) -> ExportFr
     except FramesMoved as error:
         if int8:
             raise UserError(
-                f"int8 is calibrated and checked on the frames of {run.path}, which are not "
+                f"int8 must be checked on the frames of {run.path}, which are not "
                 f"where {run.config_file.name} says. Restore them, or export without --int8."
             ) from error
         log.warning(
@@ -101,50 +97,3 @@ def _usual_sample(frames: pd.DataFrame, negative: str | None) -> pd.DataFrame:
     normal = _sample(frames[frames["label"] == negative], len(frames))
     normal = normal.groupby("group").head(USUAL_FRAMES_IN_A_GROUP)
     return normal[normal["group"].isin(normal["group"].value_counts().index[:USUAL_GROUPS])]
-
-
-def cross_validate(
-    run: Run, folds: Sequence[FoldFolder]
-) -> tuple[CrossValidated | None, list[OperatingPoint]]:
-    """The run's figures and operating curve, for a model made of these folds.
-
-    A single fold's model takes them from the other folds' predictions, where there are any, so that
-    its own test frames remain a fair test of a threshold chosen on the curve.
-    """
-    if run.record.negative is None or not any(
-        run.fold(number).done.is_file() for number in run.record.folds
-    ):
-        return None, []
-    tested = pool_folds(run)
-    if len(folds) == 1 and (others := (tested.table["fold"] != folds[0].number).to_numpy()).any():
-        tested = tested.take(others)
-    if tested.positive.all() or not tested.positive.any():
-        return None, []
-    figures = CrossValidated(
-        folds=sorted(map(int, tested.table["fold"].unique())),
-        frames=len(tested.table),
-        groups=tested.table["group"].nunique(),
-        auroc=estimate(auroc(tested.positive, tested.scores, tested.codes)),
-        point=OperatingPoint.measure(tested, None),
-        notes=_limits(run, folds, tested),
-    )
-    return figures, operating_curve(tested)
-
-
-def _limits(run: Run, folds: Sequence[FoldFolder], tested: Predictions) -> list[str]:
-    """In general words, since the run's own notes may name patients and the file is shared."""
-    limits = {
-        "The run has a known leak between its training and test frames, so these figures are too "
-        "high.": bool(tested.leaks),
-        "No patient or video links the frames, so the intervals may be too narrow.": (
-            tested.independent
-        ),
-        "These figures are those of the folds' networks. The final model learned from more "
-        "frames, and its scores may run higher or lower.": folds[0].number == FINAL,
-        "These figures are those of single networks. This model is the mean of several, whose "
-        "scores are less extreme.": len(folds) > 1,
-        "Cross-validation scored eight orientations of each frame, and this model scores one.": (
-            run.config.evaluation.dihedral
-        ),
-    }
-    return [sentence for sentence, applies in limits.items() if applies]
