@@ -1,5 +1,6 @@
 """One or more folds' networks as a single graph with every output that screening needs."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,6 +10,8 @@ from torch import Tensor, nn
 
 from crohnlab.exam.tracing import Trace, scores_of_cells
 from crohnlab.models.classifier import Classifier
+
+POOLS_OF_PATCHES = ("avg", "max", "avgmax")  # a head on the class token never saw a patch
 
 
 class Exportable(nn.Module):
@@ -47,8 +50,10 @@ def _timm_outputs(network: Any, images: Tensor) -> tuple[Tensor, Tensor, Tensor 
     features = network.forward_features(images)
     logits = network.forward_head(features)
     embedding = network.forward_head(features, pre_logits=True)
-    if not isinstance(features, Tensor) or features.ndim != 4:
+    if not isinstance(features, Tensor) or features.ndim not in (3, 4):
         return logits, embedding, None
+    if features.ndim == 3:
+        return logits, embedding, _scores_of_patches(network, features, logits.shape[1])
     channels_last = getattr(network, "output_fmt", "") == "NHWC"
 
     def head(cells: Tensor) -> Tensor:
@@ -56,3 +61,18 @@ def _timm_outputs(network: Any, images: Tensor) -> tuple[Tensor, Tensor, Tensor 
 
     grid = features.permute(0, 3, 1, 2) if channels_last else features
     return logits, embedding, scores_of_cells(grid, head, logits.shape[1])
+
+
+def _scores_of_patches(network: Any, tokens: Tensor, classes: int) -> Tensor | None:
+    """A transformer's map, if its head pools a square of patches."""
+    prefix = getattr(network, "num_prefix_tokens", None)
+    if prefix is None or getattr(network, "global_pool", None) not in POOLS_OF_PATCHES:
+        return None
+    side = math.isqrt(patches := tokens.shape[1] - prefix)
+    if side**2 != patches:
+        return None
+
+    def head(cells: Tensor) -> Tensor:
+        return network.forward_head(cells.flatten(2).mT.expand(-1, prefix + 1, -1))
+
+    return scores_of_cells(tokens[:, prefix:].mT.unflatten(2, (side, side)), head, classes)

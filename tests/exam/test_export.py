@@ -239,6 +239,20 @@ def test_a_network_that_is_not_timms_is_exported_with_one_pass_and_a_map(learned
     assert (embedding.shape, activation.shape) == ((1, 12), (1, 5, 15, 15))
 
 
+@pytest.mark.parametrize("pool", ["avg", "token"])
+def test_a_transformer_has_a_map_if_its_head_pools_the_patches(learned, pool):
+    network = load_classifier(learned / "run/fold1/model.safetensors")
+    options = {"img_size": 64, "depth": 1, "global_pool": pool, "fc_norm": False}
+    network.backbone = vit = timm.create_model("test_vit", num_classes=7, **options).eval()
+    frame = load_image(learned / "study/images/00001.jpg", 64)[None].copy()
+    session = onnxruntime.InferenceSession(_graph([network]).SerializeToString())
+    _, _, _, *maps = session.run(None, {"frames": frame})
+    assert len(maps) == (pool == "avg")
+    for found in maps:
+        patches = vit.forward_features(network.normalise(torch.from_numpy(frame)))[0, 1:]
+        np.testing.assert_allclose(found[0], vit.head(patches).detach().T.view(7, 4, 4), atol=1e-4)
+
+
 def test_the_usual_frames_are_masked_as_an_exams_are(learned, exported, tmp_path):
     """Screening the very frames that the summary was made of must give its mean again."""
     run, model = Run(learned / "run"), ExportedModel(exported)
