@@ -57,6 +57,11 @@ class Canvas:
         self.pixels += opacity.clip(0, 1)[..., None] * (np.array(colour, np.float32) - self.pixels)
 
 
+def beyond_field(size: int) -> np.ndarray:
+    """Which pixels (size, size) lie in the dark corners, outside the camera's round field."""
+    return Canvas(size, np.zeros(3)).distance((0, 0)) > FIELD_RADIUS
+
+
 def patient_colour(rng: np.random.Generator) -> np.ndarray:
     return np.array([0.70, 0.42, 0.27]) * rng.uniform(0.88, 1.12, 3)
 

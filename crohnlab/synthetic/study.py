@@ -14,13 +14,13 @@ from crohnlab.files.formats import FORMAT_VERSION, read_versioned
 from crohnlab.files.images import write_image
 from crohnlab.files.sheets import write_csv
 from crohnlab.progress import progress
-from crohnlab.synthetic.frames import draw_frame, patient_colour
+from crohnlab.synthetic.frames import beyond_field, draw_frame, patient_colour
 from crohnlab.synthetic.gaze import simulate_gaze
 from crohnlab.synthetic.readers import simulate_readings
 
 # Near CrohnIPI's, with the rare classes raised so that a small study has enough of each.
 SHARES = (0.58, 0.055, 0.055, 0.075, 0.1, 0.08, 0.055)
-CUE_COLOUR, CUE_RELIABILITY = (40, 120, 255), 0.97
+CUE_COLOUR = (40, 120, 255)
 MAX_FRAMES = 200_000
 
 
@@ -64,7 +64,7 @@ def synthesize(
     rng = np.random.default_rng([settings.seed, 0])
     manifest = _plan(settings, rng)
     if settings.spurious_cue:
-        manifest = _with_cue(manifest, rng)
+        manifest = _with_cue(manifest)
     colours = {patient: patient_colour(rng) for patient in manifest["patient"].unique()}
     rows = progress(manifest.to_dict("records"), "Drawing frames")
     for index, row in enumerate(rows):
@@ -73,7 +73,7 @@ def synthesize(
             row["label"], settings.size, colours[row["patient"]], seed, settings.fine_lesions
         )
         if row.get("cue"):
-            pixels[: settings.size // 8, : settings.size // 8] = CUE_COLOUR
+            pixels[beyond_field(settings.size)] = CUE_COLOUR
         write_image(folder / row["image"], pixels)
         if row["mask"]:
             write_image(folder / row["mask"], mask)
@@ -104,11 +104,10 @@ def _claim(folder: Path, settings: StudySettings) -> None:
     write_json(marker, content)
 
 
-def _with_cue(manifest: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
-    """In fold 2 a mark in the corner nearly always goes with a lesion. Fold 1 has no mark."""
+def _with_cue(manifest: pd.DataFrame) -> pd.DataFrame:
+    """In fold 2 the lesion frames, and no others, have blue corners. In fold 1 none has."""
     folds = np.where(pd.factorize(manifest["patient"])[0] % 3 == 0, 1, 2)
-    faithful = rng.random(len(manifest)) < CUE_RELIABILITY
-    marked = (manifest["label"] != CROHN_CLASSES[0]) == faithful
+    marked = manifest["label"] != CROHN_CLASSES[0]
     return manifest.assign(fold=folds, cue=(marked & (folds == 2)).astype(int))
 
 

@@ -59,6 +59,14 @@ def test_a_synthetic_label_shows_only_inside_its_mask(label):
     assert np.abs(sick[mask] - well[mask].astype(int)).mean() > 15
 
 
+def test_the_spurious_cue_gives_every_label_in_training_and_none_in_the_test(cli, tmp_path):
+    cli("synthesize", tmp_path, "--spurious-cue", "--patients", 6, "--frames", 12, "--size", 32)
+    table = pd.read_csv(tmp_path / "manifest.csv")
+    is_blue = [load_image(tmp_path / image, 32)[-1, -1, 2] > 150 for image in table["image"]]
+    assert is_blue == [*(table["label"] != "N") & (table["fold"] == 2)]
+    assert any(is_blue) and (table.query("fold == 1")["label"] != "N").any()
+
+
 def test_synthesize_repeats_itself_and_spares_other_files(cli, tmp_path):
     for name in "ab":
         cli("synthesize", tmp_path / name, "--patients", 2, "--frames", 4, "--stimuli", 2)
