@@ -24,6 +24,7 @@ RANGES = {
     "glimpse.mask_reward": (0, 100),
     "reactive.mask_share": (0, 1),
     "reactive.table_lr": (1e-9, 1e6),
+    "guidance.weight": (0, 1000),
     "family.depth": (1, 16),
     "family.width": (1, 4096),
     "family.segmentation": (0, 0.99),
@@ -36,6 +37,7 @@ RANGES = {
     "optim.average": (0, 0.99999),
     "optim.patience": (1, 1e6),
     "trainer.num_nodes": (1, 1024),
+    "trainer.parallel_folds": (1, 256),
     "trainer.max_epochs": (1, 1e6),
     "trainer.max_steps": (-1, 1e12),
     "trainer.fast_dev_run": (0, 1e6),
@@ -128,7 +130,8 @@ def _check_network(config: Config) -> None:
         type(model.freeze) is not int or model.freeze < 0
     ):
         raise UserError(
-            f"model.freeze cannot be '{model.freeze}'. Give `backbone`, or a number of stages."
+            f"model.freeze cannot be '{model.freeze}'. Give `backbone`, `auto` or a number "
+            "of stages."
         )
     if model.mean or model.std:
         is_complete = model.mean and model.std and len(model.mean) == len(model.std) == 3

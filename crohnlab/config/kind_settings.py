@@ -90,6 +90,30 @@ class ReactiveConfig(KindSettings):
 
 
 @dataclass
+class GuidanceConfig(KindSettings):
+    """The loss that guides a classifier's map. docs/attention-models.md explains each setting."""
+
+    weight: float = 1.0
+    masks: Literal["real", "shuffled"] = "real"
+    layer: str | None = None
+
+    @property
+    def mask_use(self) -> MaskUse:
+        return "required"
+
+    def task_arguments(self) -> dict[str, Any]:
+        is_shuffled = self.masks == "shuffled"
+        return {"guidance": self.weight, "layer": self.layer, "shuffle_masks": is_shuffled}
+
+    def sentence(self, masks: int) -> str:
+        which = "shuffled masks" if self.masks == "shuffled" else "masks"
+        return (
+            f"A second loss, of weight {self.weight:g}, pulled its activation map toward "
+            f"{masks:,} {which}, in training only."
+        )
+
+
+@dataclass
 class FamilyConfig(KindSettings):
     """The networks of the generalization study. docs/generalization.md explains each setting."""
 

@@ -37,6 +37,12 @@ KINDS = {
         section="reactive",
         stages=2,
     ),
+    "guided": ModelKind(
+        "crohnlab.models.timm_networks:timm_classifier",
+        "crohnlab.training.guiding:GuidedTask",
+        section="guidance",
+        is_plain=True,
+    ),
     "nin": ModelKind("crohnlab.models.families:build_nin", section="family", uses_timm=False),
     "vgg-unet": ModelKind(
         "crohnlab.models.families:build_vgg_unet",

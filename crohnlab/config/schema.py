@@ -7,6 +7,7 @@ from crohnlab.config.data_settings import DATA_PATH_KEYS, DataConfig
 from crohnlab.config.kind_settings import (
     FamilyConfig,
     GlimpseConfig,
+    GuidanceConfig,
     KindSettings,
     MaskUse,
     ReactiveConfig,
@@ -43,7 +44,7 @@ class ModelConfig:
     weights: str | None = None
     mean: list[float] | None = None
     std: list[float] | None = None
-    freeze: Any = None  # "backbone", or a number of stages
+    freeze: Any = None  # "backbone", "auto", or a number of stages
     dropout: float = 0.0
     final: bool = False
     keep_initial: bool = False
@@ -68,7 +69,7 @@ class OptimConfig:
 
 @dataclass
 class TrainerConfig:
-    """Arguments of Lightning's Trainer. `Any` marks those that take several types."""
+    """Arguments of Lightning's Trainer, and `parallel_folds`. `Any` allows several types."""
 
     max_epochs: int = 30
     max_steps: int = -1
@@ -76,6 +77,7 @@ class TrainerConfig:
     accelerator: str = "auto"
     devices: Any = 1
     num_nodes: int = 1
+    parallel_folds: int | None = None
     precision: str = "auto"
     accumulate_grad_batches: int = 1
     gradient_clip_val: float | None = None
@@ -137,6 +139,7 @@ class Config:
     model: ModelConfig = field(default_factory=ModelConfig)
     glimpse: GlimpseConfig = field(default_factory=GlimpseConfig)
     reactive: ReactiveConfig = field(default_factory=ReactiveConfig)
+    guidance: GuidanceConfig = field(default_factory=GuidanceConfig)
     family: FamilyConfig = field(default_factory=FamilyConfig)
     optim: OptimConfig = field(default_factory=OptimConfig)
     trainer: TrainerConfig = field(default_factory=TrainerConfig)
@@ -196,6 +199,7 @@ RESUMABLE_KEYS = (
     "trainer.fast_dev_run",
     "trainer.detect_anomaly",
     "trainer.accelerator",
+    "trainer.parallel_folds",
     "trainer.precision",
     "trainer.deterministic",
     "trainer.num_sanity_val_steps",

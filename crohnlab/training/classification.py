@@ -153,6 +153,9 @@ class ClassificationTask(L.LightningModule):
             lr *= self.hparams["layer_decay"] ** depth
         return lr, self.hparams["weight_decay"] if parameter.ndim > 1 else 0.0
 
+    def check_network(self, images: Tensor) -> None:
+        """Raise `UserError` if this objective cannot train the network. `fit` asks beforehand."""
+
     # What the objectives share.
 
     def shares(self, targets: Tensor) -> Tensor:
@@ -220,7 +223,9 @@ class ClassificationTask(L.LightningModule):
             # Checkpoints hold no random state, so dropout must not depend on what ran before.
             start = [seed] if isinstance(seed, int) else seed
             step = (self.current_epoch, index, self.global_rank)
-            torch.manual_seed(derive_seed(Stream.STEP, *start, *step))
+            # `torch.manual_seed` spends milliseconds on accelerators, even where there are none.
+            owner: Any = torch.default_generator if self.device.type == "cpu" else torch
+            owner.manual_seed(derive_seed(Stream.STEP, *start, *step))
         masks = batch[2] if len(batch) > 2 else torch.empty(0)
         return self.training_loss(Batch(batch[0], batch[1], masks))
 

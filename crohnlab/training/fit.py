@@ -7,13 +7,9 @@ import logging
 import tempfile
 from pathlib import Path
 
-from filelock import Timeout
-
 from crohnlab.config.schema import Config
 from crohnlab.data.cache import FrameCache
 from crohnlab.errors import Busy, listed
-from crohnlab.files.atomic import remove_abandoned
-from crohnlab.files.privacy import lock_file
 from crohnlab.runs.fold_folder import FoldFolder
 from crohnlab.runs.metrics import RunMetrics
 from crohnlab.runs.report import write_run_outputs
@@ -68,27 +64,24 @@ def _train(experiment: Experiment, run: Run, folders: list[FoldFolder]) -> None:
     refuse_leaking_start(config, experiment.splits, [folder.number for folder in folders])
     cache = _frames(experiment)
 
-    from crohnlab.training.fold import FoldTraining, describe_device
+    from crohnlab.training.fold import describe_device, train_unless_busy
     from crohnlab.training.preflight import check_can_start
+    from crohnlab.training.sharing import plan_sharing
+    from crohnlab.training.side_by_side import SideBySide
 
     # A run that cannot start must not claim the folder.
     if not run.exists() or config.user_classes:
         check_can_start([config], classes=experiment.dataset.classes)
-    log.info(describe_device(experiment))
+    sharing = None if folders == [run.final] else plan_sharing(experiment)
+    log.info(describe_device(experiment, sharing))
     save_experiment(experiment)
     pin_brought(run, config)
-    busy = []
-    for folder in folders:
-        try:
-            lock = lock_file(folder.path / ".lock").acquire(blocking=False)
-        except Timeout:
-            busy.append(folder)
-            continue
-        with lock:
-            remove_abandoned(folder.path)
-            if not folder.done.exists():
-                FoldTraining(experiment, cache, folder).run()
-    if busy := [folder for folder in busy if not folder.done.exists()]:
+    if sharing:
+        SideBySide(experiment, cache, sharing).train(folders)
+    else:
+        for folder in folders:
+            train_unless_busy(experiment, cache, folder)
+    if busy := [folder for folder in folders if not folder.done.exists()]:
         raise Busy(
             f"Another process is training {listed(folder.path for folder in busy)}. It will write "
             "the report when it ends."

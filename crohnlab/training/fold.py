@@ -13,10 +13,13 @@ import lightning as L
 import numpy as np
 import pandas as pd
 import torch
+from filelock import Timeout
 
 from crohnlab.data.cache import FrameCache
 from crohnlab.errors import UserError
+from crohnlab.files.atomic import remove_abandoned
 from crohnlab.files.formats import write_versioned
+from crohnlab.files.privacy import lock_file
 from crohnlab.files.sheets import write_csv
 from crohnlab.models.classifier import save_classifier
 from crohnlab.models.hardware import choose_device, choose_precision
@@ -34,6 +37,7 @@ from crohnlab.training.experiment import Experiment
 from crohnlab.training.keep_progress import KeepProgress, Progress, read_progress
 from crohnlab.training.nodes import meeting_place
 from crohnlab.training.progress_bar import FoldProgressBar
+from crohnlab.training.sharing import Sharing
 from crohnlab.training.trainer import build_trainer, honest_exits
 
 log = logging.getLogger(__name__)
@@ -45,13 +49,19 @@ class FoldTraining:
     """One fold's network, data and task, and the steps from there to its files.
 
     `helping` marks a further node, which trains with the first one's weights and writes nothing.
+    A `reporter` takes the place of the fold's own progress bar.
     """
 
     def __init__(
-        self, experiment: Experiment, cache: FrameCache, folder: FoldFolder, helping: bool = False
+        self,
+        experiment: Experiment,
+        cache: FrameCache,
+        folder: FoldFolder,
+        helping: bool = False,
+        reporter: L.Callback | None = None,
     ) -> None:
         self.started = time.perf_counter()
-        self.experiment, self.folder = experiment, folder
+        self.experiment, self.folder, self.reporter = experiment, folder, reporter
         self.config = config = experiment.config
         self.title = "Final model" if folder.number == FINAL else f"Fold {folder.number}"
         self.device = choose_device(config.trainer.accelerator)
@@ -135,9 +145,11 @@ class FoldTraining:
     def _trainer(self, callbacks: list[L.Callback], logger: Any, folder: Path) -> L.Trainer:
         if self.config.optim.stop_loss:
             callbacks = [TrainingSetLoss(), *callbacks]
-        if self.config.trainer.enable_progress_bar:
+        options: dict[str, Any] = {} if len(self.data.rows.validation) else {"limit_val_batches": 0}
+        if self.reporter:
+            callbacks, options["enable_progress_bar"] = [*callbacks, self.reporter], False
+        elif self.config.trainer.enable_progress_bar:
             callbacks = [*callbacks, FoldProgressBar(self.title)]
-        options = {} if len(self.data.rows.validation) else {"limit_val_batches": 0}
         return build_trainer(self.config, callbacks, logger, default_root_dir=folder, **options)
 
     def _last_epoch(self) -> int | None:
@@ -190,10 +202,30 @@ class FoldTraining:
         self.folder.checkpoint.unlink()
 
 
-def describe_device(experiment: Experiment) -> str:
+def train_unless_busy(
+    experiment: Experiment,
+    cache: FrameCache,
+    folder: FoldFolder,
+    reporter: L.Callback | None = None,
+) -> None:
+    """Finish the fold, unless another process is training it."""
+    try:
+        lock = lock_file(folder.path / ".lock").acquire(blocking=False)
+    except Timeout:
+        return
+    with lock:
+        remove_abandoned(folder.path)
+        if not folder.done.exists():
+            FoldTraining(experiment, cache, folder, reporter=reporter).run()
+
+
+def describe_device(experiment: Experiment, sharing: Sharing | None = None) -> str:
     """A sentence on where and in what precision the folds will train."""
     trainer = experiment.config.trainer
     device = choose_device(trainer.accelerator)
-    names = {"cpu": f"{torch.get_num_threads()} of the CPU's threads", "mps": "Apple's GPU"}
+    threads = sharing.threads if sharing else torch.get_num_threads()
+    names = {"cpu": f"{threads} of the CPU's threads", "mps": "Apple's GPU"}
     name = names.get(device.type) or torch.cuda.get_device_name(device)
-    return f"Training on {name}, in {PRECISIONS[choose_precision(trainer.precision, device)]}."
+    together = f" up to {sharing.folds} folds at once, each" if sharing else ""
+    precision = PRECISIONS[choose_precision(trainer.precision, device)]
+    return f"Training{together} on {name}, in {precision}."

@@ -58,6 +58,8 @@ def _check_parts(config: Config, classes: Classes | None) -> None:
     if config.model.class_path:
         _check_network(network)
     task = build_task(config, network, classes or STAND_IN_CLASSES, fold=0)
+    size = config.data.size
+    task.check_network(network.normalise(torch.zeros(TRIAL_FRAMES, size, size, 3)))
     if config.optim.loss.class_path and classes:
         _check_loss(task, config)
     if config.augment.transform.class_path:

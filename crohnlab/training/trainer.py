@@ -56,6 +56,7 @@ def build_trainer(
         "enable_autolog_hparams": False,
         "use_distributed_sampler": False,
     }
+    del arguments["parallel_folds"]
     try:
         return L.Trainer(**(arguments | options))
     except (MisconfigurationException, ValueError, TypeError) as error:

@@ -17,6 +17,7 @@ KINDS = {
     "classifier": [],
     "glimpse": ["glimpse.size=8", "glimpse.stage=0", "glimpse.width=16", "glimpse.steps=2"],
     "reactive-bias": ["model.name=test_vit", "model.init_args.depth=2"],
+    "guided": [],
     "nin": ["family.width=8"],
     "vgg-unet": ["family.width=4", "family.segmentation=0.3"],
 }
