@@ -41,6 +41,7 @@ def main(root: str, whole_fold: bool) -> None:
         for name, size, batches in MODELS:
             plain = python(HERE / "plain_training.py", root, name, size, batches)
             settings = [f"model.name={name}", f"data.size={size}", f"out={scratch}/{name}"]
+            settings += ["model.freeze=null"]  # so that both sides train the whole network
             ours = python(HERE / "timed_fit.py", batches, *fit, *settings)
             steady = [statistics.mean(batch_times(run)[WARM_UP_BATCHES:]) for run in (plain, ours)]
             report_ratio(f"{name} at {size} px, 32 frames", *steady, 2)

@@ -1,3 +1,3 @@
 """Train and check capsule-endoscopy models for Crohn's disease. Research software only."""
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"

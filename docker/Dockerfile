@@ -1,4 +1,4 @@
-# From the repository's root: docker build -f docker/Dockerfile -t crohnlab:0.3.0 .
+# From the repository's root: docker build -f docker/Dockerfile -t crohnlab:0.4.0 .
 # The pinned torch wheels bring CUDA and cuDNN, so the host needs only the NVIDIA driver and
 # container toolkit. The base has the C compiler that torch.compile needs.
 FROM python:3.11.13-bookworm

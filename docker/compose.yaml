@@ -1,7 +1,7 @@
 # DATA=/path/to/data RUNS=/path/to/runs docker compose -f docker/compose.yaml run --rm crohnlab
 services:
   crohnlab:
-    image: crohnlab:0.3.0
+    image: crohnlab:0.4.0
     build:
       context: ..
       dockerfile: docker/Dockerfile

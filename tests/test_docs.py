@@ -84,6 +84,7 @@ def shrunk(words):
     recipe = load_recipe(words[2])
     kind, settings = recipe.config.model.kind, [*TINY, "data.split=grouped", "data.folds=1"]
     settings += [f"model.name={'test_vit' if kind == 'reactive-bias' else 'test_resnet'}"]
+    settings += ["data.train_size=32"] * bool(recipe.config.data.train_size)
     settings += ["glimpse.stage=1", "glimpse.size=16"] * (kind == "glimpse")
     settings += ["data.train_size=32", "optim.stop_loss=9", "sweep.family.depth=[2]"] * (
         kind == "nin"
