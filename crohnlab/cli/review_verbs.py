@@ -78,7 +78,8 @@ def review(arguments: Namespace) -> Result:
 
 def reader_study(arguments: Namespace) -> Result:
     """Say whether the model's help changed what readers found, and how long they took."""
-    options = options_of(arguments) | {"map": key_values("--map", arguments.map)}
+    options = options_of(arguments)
+    options["map"] = key_values("--map", arguments.map)
     return reading.reader_study(**options)
 
 

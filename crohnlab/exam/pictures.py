@@ -99,4 +99,4 @@ def _field_of_view(frame: np.ndarray) -> np.ndarray:
 
 def _lit(frame: np.ndarray) -> np.ndarray:
     """255 where any channel is lit, and 0 elsewhere."""
-    return ~cv2.inRange(frame, np.zeros(3), np.full(3, LIT, float))
+    return cv2.bitwise_not(cv2.inRange(frame, np.zeros(3), np.full(3, LIT, float)))

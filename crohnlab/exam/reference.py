@@ -53,7 +53,8 @@ class Reference:
 
 def screened_exams(paths: Sequence[Path]) -> tuple[list[ExamFolder], list[str]]:
     """The exams in these exam or cohort folders, and the names of those that are not screened."""
-    exams, unscreened = [], []
+    exams: list[ExamFolder] = []
+    unscreened: list[str] = []
     for path in expand_wildcards(paths):
         ready, waiting = ([], []) if ExamFolder(path).exists() else exams_in(path)
         if ready or waiting:

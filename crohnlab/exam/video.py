@@ -76,7 +76,7 @@ class Video(Source):
         self._orientation: _Orientation | None = None
         with self._open() as container:
             stream = container.streams.best("video")
-            self._check_shape((stream.height, stream.width))
+            self._check_shape((stream.codec_context.height, stream.codec_context.width))
             covers = av.stream.Disposition.attached_pic
             tracks = sum(covers not in track.disposition for track in container.streams.video)
         if tracks > 1:
@@ -106,9 +106,7 @@ class Video(Source):
     def _open(self) -> Any:
         options = {"format_whitelist": ",".join(CONTAINERS), "protocol_whitelist": "file"}
         try:
-            container = av.open(
-                f"file:{self.path.absolute()}", container_options=options, metadata_errors="ignore"
-            )
+            container = av.open(f"file:{self.path.absolute()}", container_options=options)
         except PermissionError as error:
             raise UserError(f"Cannot read {self.path}. Check its permissions.") from error
         except av.FFmpegError as error:
@@ -174,7 +172,8 @@ class Video(Source):
         """Each frame with its stamp in seconds. A bad frame does not cost the rest."""
         with self._open() as container:
             stream, count, damaged = container.streams.best("video"), 0, []
-            stream.thread_count = 1  # threads hide damage, and the network needs the cores
+            # Threads hide damage, and the network needs the cores.
+            stream.codec_context.thread_count = 1
             slots: deque[float] = deque(maxlen=MOST_REORDERED + 1)
             by_slot = _lacks_display_times(container, stream)
             for packet in chain(self._packets(container, stream), [None]):

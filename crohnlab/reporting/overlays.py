@@ -32,7 +32,8 @@ def with_glimpses(frame: np.ndarray, windows: np.ndarray) -> np.ndarray:
     """The frame with each window (x, y, zoom), numbered in turn, and the path between them."""
     image = Image.fromarray(frame)
     draw, half = ImageDraw.Draw(image), len(frame) / 2
-    draw.line([(half * (x + 1), half * (y + 1)) for x, y, _ in windows], "white")
+    if len(windows) > 1:
+        draw.line([(half * (x + 1), half * (y + 1)) for x, y, _ in windows], "white")
     for number, (x, y, zoom) in enumerate(windows, start=1):
         box = [
             half * (1 + centre + side * zoom) - (side > 0) for side in (-1, 1) for centre in (x, y)

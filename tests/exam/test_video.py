@@ -37,6 +37,7 @@ def write_clip(path, codec=None, options=None):
     codec, options = (codec, options) if codec else CLIPS[path.name]
     index_first = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
     with av.open(path, "w", options=index_first) as container:
+        container.metadata["title"] = "Ileon"
         stream = container.add_stream(codec, 25, options, width=128, height=128)
         for index, tick in enumerate(ticks(path.name)):
             bars = np.array([90 + 130 * (index >> bit & 1) for bit in range(BITS)], np.uint8)
@@ -61,6 +62,13 @@ def test_frame_numbers_and_times_are_exact(screen, tmp_path, name):
     assert frames["frame"].tolist() == drawn_indices(tmp_path / "out") == list(range(COUNT))
     slack = 0.1 if name.endswith(".mpg") else 1e-3  # MPEG stamps only some of its frames
     np.testing.assert_allclose(frames["time_s"], ticks(name) / 25, atol=slack)
+
+
+def test_a_title_that_is_not_utf8_does_not_stop_a_video(screen, tmp_path):
+    content = (clip := write_clip(tmp_path / "mpeg4.avi")).read_bytes()
+    assert b"Ileon" in content
+    clip.write_bytes(content.replace(b"Ileon", "Iléon".encode("latin-1")))
+    assert screen(clip, "--whole-frame")["frames"] == COUNT
 
 
 @pytest.mark.parametrize("share", [0.37, 0.9])
