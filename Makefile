@@ -83,13 +83,13 @@ lint: install ## Check style, types and the layering of packages
 	$(MYPY_FOR) darwin --cache-dir .mypy_cache/darwin
 	$(BIN)/lint-imports
 
-bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI release
+bench: install ## Time each feature beside its baseline; DATA= is the CrohnIPI release, RUN= a run of quick
 	@test -d "$(DATA)" || { echo "Give the release's folder: make bench DATA=PATH"; exit 2; }
 	$(BIN)/python -m compileall -q crohnlab
 	$(BIN)/python benchmarks/commands.py
 	$(BIN)/python benchmarks/training.py "$(DATA)"
 	$(BIN)/python benchmarks/training.py "$(DATA)" --whole-fold
-	$(BIN)/python benchmarks/screening.py "$(DATA)"
+	$(BIN)/python benchmarks/screening.py "$(DATA)" $(if $(RUN),"$(RUN)" --int8)
 	$(BIN)/python benchmarks/saliency.py "$(DATA)"
 	$(BIN)/python benchmarks/gaze.py
 	$(BIN)/python benchmarks/mixed.py

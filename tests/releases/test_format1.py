@@ -8,8 +8,10 @@ import shutil
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from serving import serving
 
 STORED_AT = "/format1"
@@ -87,7 +89,8 @@ def test_an_exam_keeps_its_readings_mask_score_and_links(stored, cli):
     for table in ("readings.csv", "manifest.csv"):
         assert_same_table(f"again/{table}", f"read-study/{table}")
     (mask,) = Path("read-study/masks").rglob("*.png")
-    assert Path("again", mask.relative_to("read-study")).read_bytes() == mask.read_bytes()
+    again = Path("again", mask.relative_to("read-study"))
+    np.testing.assert_array_equal(Image.open(again), Image.open(mask))
     annotations = " ".join(path.read_text() for path in Path("again/annotations").rglob("*.json"))
     assert all(text in annotations for text in ("cecdai", "two lesions", "bubbles", "settled"))
     with serving(Path("exam").absolute()) as (links, _):

@@ -1,5 +1,6 @@
 """Outside data as it comes: its own column names, its own spelling of ids, or a DataFrame."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -40,6 +41,6 @@ def test_undeclared_ids_stop_outside_data_too(cli, run, other, table, tmp_path):
 
 def test_a_data_frame_of_paths_is_outside_data(run, other, table):
     given = table.assign(image=[str(other / name) for name in table["image"]])
-    assert api.evaluate(run, data=given)["binary"] == api.evaluate(run, data=other)["binary"]
+    np.testing.assert_equal(*(api.evaluate(run, data=data)["binary"] for data in (given, other)))
     with pytest.raises(UserError, match="does not exist"):
         api.evaluate(run, data=other / "missing.csv")

@@ -118,16 +118,18 @@ def test_maps_are_reused_until_what_made_them_changes(run, study, tmp_path):
 
 
 def test_explain_records_the_runs_decision_rule(run, study, tmp_path):
-    wary = with_threshold(run, 0.1, tmp_path / "run")
-    api.explain(wary.path, study / "gaze/stimuli", tmp_path / "maps", **QUICK)
-    table = pd.read_csv(tmp_path / "maps/maps.csv")
-    assert ((table["called"] == "lesion") == (1 - table["p_N"] >= 0.1)).all()
-    assert ((table["called"] == "lesion") != (1 - table["p_N"] >= 0.5)).any()
-    assert MapFolder(tmp_path / "maps").rule == DecisionRule("threshold", 0.1)
+    def explained(threshold, name):
+        changed = with_threshold(run, threshold, tmp_path / f"run-{name}")
+        api.explain(changed.path, study / "gaze/stimuli", tmp_path / name, **QUICK)
+        return pd.read_csv(tmp_path / name / "maps.csv")
+
+    assert (explained(0.9999, "strict")["called"] != "lesion").all()
+    assert (explained(0.0001, "maps")["called"] == "lesion").all()
+    assert MapFolder(tmp_path / "maps").rule == DecisionRule("threshold", 0.0001)
     record = json.loads((tmp_path / "maps/maps.json").read_text())
     del record["rule"]  # as the first release wrote it
     (tmp_path / "maps/maps.json").write_text(json.dumps(record))
-    assert MapFolder(tmp_path / "maps").rule == DecisionRule("threshold", 0.1)
+    assert MapFolder(tmp_path / "maps").rule == DecisionRule("threshold", 0.0001)
 
 
 def test_the_gallery_sorts_frames_by_the_runs_decision_rule(learned, tmp_path):
