@@ -22,7 +22,6 @@ from crohnlab.exam.record import ExamRecord
 from crohnlab.exam.source import Frame, Shape, Source
 from crohnlab.exam.sources import open_source
 from crohnlab.files.atomic import remove_abandoned
-from crohnlab.files.images import encode_image
 from crohnlab.files.parallel import in_parallel
 from crohnlab.files.privacy import lock_file
 from crohnlab.progress import progress
@@ -198,4 +197,4 @@ def _lesion_map(activation: np.ndarray, scores: np.ndarray, card: ModelCard) -> 
     evidence = cv2.warpAffine(
         evidence, np.array(shift), (width, height), flags=flags, borderMode=cv2.BORDER_REPLICATE
     )
-    return encode_image((255 * evidence).round().astype(np.uint8))
+    return cv2.imencode(".png", (255 * evidence).round().astype(np.uint8))[1].tobytes()

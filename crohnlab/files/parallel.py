@@ -18,9 +18,14 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Apply `work` to each item on every core. Results keep their order, and few wait in memory."""
-    workers = min(MOST_THREADS, usable_cores())
+def in_parallel(
+    work: Callable[[Item], Outcome], items: Iterable[Item], most: int = MOST_THREADS
+) -> Iterator[Outcome]:
+    """Apply `work` to each item on every core, or on the `most` that memory allows.
+
+    Results keep their order, and few wait in memory.
+    """
+    workers = max(1, min(most, MOST_THREADS, usable_cores()))
     with ThreadPoolExecutor(workers) as pool:
         waiting: deque[Future[Outcome]] = deque()
         for item in items:

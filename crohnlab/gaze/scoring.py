@@ -8,7 +8,9 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from scipy.spatial.distance import pdist
+from threadpoolctl import threadpool_limits
 
+from crohnlab.files.parallel import in_parallel
 from crohnlab.gaze.choices import DENSE_METRICS, FAST_METRICS, GAZE_METRICS
 from crohnlab.gaze.dense_metrics import DenseScorer
 from crohnlab.gaze.map_sources import MapSeries
@@ -19,6 +21,7 @@ from crohnlab.progress import progress
 from crohnlab.stats.maps import centre_blob
 
 PIXELS_PER_CHUNK = 8_000_000
+HEAT_PIXELS_AT_ONCE = 100_000_000  # over all the images that are scored side by side
 
 
 def viewings(
@@ -58,7 +61,17 @@ def score_study(
     shape = (len(series) + len(baselines), len(trials))
     tables = {metric: np.full(shape, np.nan, np.float32) for metric in (*FAST_METRICS, *dense)}
 
-    for image, observers, scorer in _image_scorers(study, dense, tables):
+    shares = study.fixations[["x", "y"]].to_numpy() / study.fixated_sizes()
+    image_of_fixation, images = pd.factorize(study.fixations["image"], sort=True)
+
+    def score_image(seen: tuple[str, pd.Index, Viewing]) -> None:
+        image, observers, viewing = seen
+        elsewhere = shares[image_of_fixation != images.get_loc(image)]
+        own = slice(*(trials["image"].searchsorted(image, side) for side in ("left", "right")))
+        views = {metric: table[:, own] for metric, table in tables.items()}
+        scorer = _ImageScorer(
+            viewing, DenseScorer(viewing, elsewhere, dense) if dense else None, views
+        )
         centre = MapSeries(CENTRE, CENTRE, {image: partial(centre_blob, scorer.viewing.shape)})
         for rows, maps, blur in _chunks([*series, centre], image):
             scorer.score_maps(rows, maps, blur)
@@ -67,6 +80,14 @@ def score_study(
         scorer.score_others(row_of[PEERS], same_group & ~np.eye(len(observers), dtype=bool))
         if OTHER_GROUP in row_of:
             scorer.score_others(row_of[OTHER_GROUP], ~same_group)
+
+    largest = (study.images["width"] * study.images["height"]).max()
+    at_once = int(HEAT_PIXELS_AT_ONCE // (largest * len(groups)))
+    with threadpool_limits(1 if at_once > 1 else None):  # the images already fill the cores
+        for _ in progress(
+            in_parallel(score_image, viewings(study), at_once), "Scoring", len(images)
+        ):
+            pass
 
     of_series = {metric: table[: len(series)] for metric, table in tables.items()}
     of_baselines = {
@@ -111,23 +132,6 @@ class _ImageScorer:
             heat = mixture.reshape(self.viewing.shape)
             for metric, values in self.dense.score(heat, observers).items():
                 self.tables[metric][row, observers] = values
-
-
-def _image_scorers(
-    study: Study, dense: Sequence[str], tables: dict[str, np.ndarray]
-) -> Iterator[tuple[str, pd.Index, _ImageScorer]]:
-    """The trials are in the order of their images, so each image has a run of the columns."""
-    shares = study.fixations[["x", "y"]].to_numpy() / study.fixated_sizes()
-    image_of_fixation, images = pd.factorize(study.fixations["image"], sort=True)
-    first_trial = 0
-    for number, (image, observers, viewing) in enumerate(
-        progress(viewings(study), "Scoring", len(images))
-    ):
-        own = slice(first_trial, first_trial + len(observers))
-        first_trial = own.stop
-        scorer = DenseScorer(viewing, shares[image_of_fixation != number], dense) if dense else None
-        views = {metric: table[:, own] for metric, table in tables.items()}
-        yield image, observers, _ImageScorer(viewing, scorer, views)
 
 
 def _chunks(

@@ -114,7 +114,8 @@ class Viewing:
             np.subtract(saliency, 0.0 if blur else saliency.mean(), out=row, casting="unsafe")
         if (source, blur) not in self._projections:
             self._projections[source, blur] = self.heat_maps(enlarge).reshape(len(self.spans), -1)
-        products = stack.reshape(len(stack), -1) @ self._projections[source, blur].T
+        # For so small a result `@` would hold Python's lock, and stall the other images' threads.
+        products = np.dot(self._projections[source, blur], stack.reshape(len(stack), -1).T).T
         totals, squares = enlarge.sums(stack)
         at_fixations = enlarge.at(stack, self.y, self.x) @ self.average.T
         return self._nss_and_cc(
