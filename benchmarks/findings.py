@@ -65,6 +65,7 @@ def main(scratch: Path, run_folder: str, other_camera: str | None = None) -> Non
         report(
             "The other camera's distance", other["unlikeness"], "over 1", other["unlike_training"]
         )
+        report("Its frames that are flagged", f"{other['flagged']:,} of {other['frames']:,}")
 
 
 if __name__ == "__main__":

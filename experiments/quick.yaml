@@ -4,7 +4,6 @@ data:
   validation: 0
 model:
   name: efficientnet_b0.ra_in1k
-  freeze: auto # the stem and three stages of this network, and nothing of any other
 optim:
   lr: 2e-3
   schedule: one-cycle

@@ -130,8 +130,7 @@ def _check_network(config: Config) -> None:
         type(model.freeze) is not int or model.freeze < 0
     ):
         raise UserError(
-            f"model.freeze cannot be '{model.freeze}'. Give `backbone`, `auto` or a number "
-            "of stages."
+            f"model.freeze cannot be '{model.freeze}'. Give `backbone`, or a number of stages."
         )
     if model.mean or model.std:
         is_complete = model.mean and model.std and len(model.mean) == len(model.std) == 3

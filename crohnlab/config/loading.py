@@ -16,7 +16,6 @@ from crohnlab.errors import UserError, suggestion
 from crohnlab.files.atomic import write_text
 
 AXIS_PREFIX = "sweep."
-STAGES_TO_FREEZE = {"efficientnet_b0.ra_in1k": 3}  # docs/results.md says what that costs
 
 
 def shipped_recipes() -> dict[str, Path]:
@@ -115,17 +114,8 @@ def _read_with_parents(
 
 def resolve(config: Config) -> Config:
     """Check a config, and make its paths absolute so that it holds in any working folder."""
-    if config.model.freeze == "auto":
-        config = with_values(config, {"model.freeze": _stages_to_freeze(config)})
     check_config(config)
     return absolute_paths(config)
-
-
-def _stages_to_freeze(config: Config) -> Any:
-    """What `model.freeze=auto` stands for. Fixed stages suit only the weights that were tried."""
-    model = config.model
-    is_timms_own = model.pretrained and not (model.weights or model.class_path)
-    return STAGES_TO_FREEZE.get(model.name) if is_timms_own and config.kind.is_plain else None
 
 
 def absolute_paths(config: Config) -> Config:
@@ -153,16 +143,7 @@ def load_config(name: str, overrides: Sequence[str] = ()) -> Config:
     recipe = load_recipe(name, overrides)
     if recipe.sweep:
         raise UserError(f"{name} describes a sweep. Run it with `crohnlab sweep --config {name}`.")
-    return resolve(_as_begun(recipe.config))
-
-
-def _as_begun(config: Config) -> Config:
-    """Under `model.freeze=auto`, a run that began with nothing frozen goes on in that way."""
-    saved = Path(config.out).expanduser() / "config.yaml"
-    has_begun = config.model.freeze == "auto" and saved.with_name("run.json").exists()
-    if has_begun and read_saved_config(saved).model.freeze is None:
-        return with_values(config, {"model.freeze": None})
-    return config
+    return resolve(recipe.config)
 
 
 def data_settings(**given: Any) -> DataConfig:

@@ -44,7 +44,7 @@ class ModelConfig:
     weights: str | None = None
     mean: list[float] | None = None
     std: list[float] | None = None
-    freeze: Any = None  # "backbone", "auto", or a number of stages
+    freeze: Any = None  # "backbone", or a number of stages
     dropout: float = 0.0
     final: bool = False
     keep_initial: bool = False

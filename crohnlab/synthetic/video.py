@@ -49,8 +49,8 @@ def write_video(path: Path, frames: Iterable[np.ndarray], codec: str = "mpeg2vid
         assert isinstance(stream, av.VideoStream)
         for number, pixels in enumerate(frames):
             if number == 0:
-                codec = stream.codec_context
-                codec.height, codec.width = (side // 2 * 2 for side in pixels.shape[:2])
+                encoder = stream.codec_context
+                encoder.height, encoder.width = (side // 2 * 2 for side in pixels.shape[:2])
             container.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "rgb24")))
         container.mux(stream.encode())
 

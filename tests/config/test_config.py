@@ -113,15 +113,3 @@ def test_a_classs_arguments_keep_their_types_through_overrides_files_and_snapsho
     (tmp_path / "snapshot.yaml").write_text(snapshot(sweep))
     assert [job.config.model.init_args["gamma"] for job in sweep.jobs] == [0.5, "2", 2.0]
     assert load_sweep(str(tmp_path / "snapshot.yaml")).jobs == sweep.jobs
-
-
-def test_quick_freezes_stages_only_of_the_weights_that_it_was_tried_with(tmp_path):
-    def frozen(*settings):
-        return load_config("quick", [f"out={tmp_path}", "data.root=x", *settings]).model.freeze
-
-    assert frozen() == 3
-    others = ("name=resnet18", "pretrained=false", "weights=own.pt", "freeze=null", "kind=glimpse")
-    assert [frozen(f"model.{setting}") for setting in others] == [None] * len(others)
-    (tmp_path / "run.json").touch()
-    (tmp_path / "config.yaml").write_text("model: {name: efficientnet_b0.ra_in1k}")
-    assert frozen() is None  # a run that began unfrozen still resumes
