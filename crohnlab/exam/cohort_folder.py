@@ -81,13 +81,23 @@ class CohortFolder:
             write_csv(self.table, pd.DataFrame([vars(row) for row in ordered], dtype=object))
 
 
+def begun_exams(folder: Path) -> list[ExamFolder]:
+    """The exams directly inside a folder, in natural order. A file holds none."""
+    return [ExamFolder(path.parent) for path in natsorted(folder.glob("*/exam.json"), key=str)]
+
+
+def finished_exams(exams: Sequence[ExamFolder]) -> list[ExamFolder]:
+    """Those of the exams whose screening has ended."""
+    return [exam for exam in exams if exam.read_record().state != "started"]
+
+
 def exams_in(folder: Path) -> tuple[list[ExamFolder], list[str]]:
     """The finished exams directly inside a folder, and the names of those that are not ready.
 
     The folder need not be a cohort's. Both lists are empty for a file, or a folder with no exam.
     """
-    begun = [ExamFolder(path.parent) for path in natsorted(folder.glob("*/exam.json"), key=str)]
-    ready = [exam for exam in begun if exam.read_record().state != "started"]
+    begun = begun_exams(folder)
+    ready = finished_exams(begun)
     named = {exam.path.name for exam in begun} | {row.exam for row in CohortFolder(folder).rows()}
     return ready, natsorted(named - {exam.path.name for exam in ready})
 

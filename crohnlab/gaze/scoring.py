@@ -66,13 +66,14 @@ def score_study(
 
     def score_image(seen: tuple[str, pd.Index, Viewing]) -> None:
         image, observers, viewing = seen
-        elsewhere = shares[image_of_fixation != images.get_loc(image)]
+        dense_scorer = None
+        if dense:
+            elsewhere = shares[image_of_fixation != images.get_loc(image)]
+            dense_scorer = DenseScorer(viewing, elsewhere, dense)
         own = slice(*(trials["image"].searchsorted(image, side) for side in ("left", "right")))
         views = {metric: table[:, own] for metric, table in tables.items()}
-        scorer = _ImageScorer(
-            viewing, DenseScorer(viewing, elsewhere, dense) if dense else None, views
-        )
-        centre = MapSeries(CENTRE, CENTRE, {image: partial(centre_blob, scorer.viewing.shape)})
+        scorer = _ImageScorer(viewing, dense_scorer, views)
+        centre = MapSeries(CENTRE, CENTRE, {image: partial(centre_blob, viewing.shape)})
         for rows, maps, blur in _chunks([*series, centre], image):
             scorer.score_maps(rows, maps, blur)
         own_groups = groups[observers].to_numpy()

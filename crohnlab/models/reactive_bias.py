@@ -15,6 +15,7 @@ from timm.models import VisionTransformer
 from torch import Tensor, nn
 
 from crohnlab.errors import UserError
+from crohnlab.models.mask_grid import mask_on_grid
 from crohnlab.models.spec import ModelSpec
 from crohnlab.models.timm_networks import timm_classifier
 
@@ -113,7 +114,5 @@ def start_reacting(backbone: Any) -> None:
 
 def key_masks(backbone: Any, masks: Tensor) -> Tensor:
     """Masks (N, H, W) to (N, tokens): patch means with a peak of 1, and 1 for the class token."""
-    patches = F.adaptive_avg_pool2d(masks.float(), backbone.patch_embed.grid_size).flatten(1)
-    peaks = patches.amax(dim=1, keepdim=True)
-    scaled = torch.where(peaks > 0, patches / peaks, 1)  # a rotation can turn a mask out of view
-    return F.pad(scaled, (backbone.num_prefix_tokens, 0), value=1)
+    patches = mask_on_grid(masks, backbone.patch_embed.grid_size).flatten(1)
+    return F.pad(patches, (backbone.num_prefix_tokens, 0), value=1)

@@ -4,10 +4,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from natsort import natsorted
-
 from crohnlab.errors import UserError, listed
-from crohnlab.exam.cohort_folder import CohortFolder, expand_wildcards
+from crohnlab.exam.cohort_folder import CohortFolder, begun_exams, expand_wildcards, finished_exams
 from crohnlab.exam.folder import ExamFolder
 
 log = logging.getLogger(__name__)
@@ -29,11 +27,10 @@ def find_exams(
     for path in expand_wildcards(paths):
         if path.name in CohortFolder.OWN_FILES and CohortFolder(path.parent).exists():
             continue  # `cohort/*` gives these too
-        inside = natsorted(path.glob("*/exam.json"), key=str) if path.is_dir() else []
         if ExamFolder(path).exists():
             yield ExamFolder(path)
-        elif inside:
-            yield from _ready([ExamFolder(record.parent) for record in inside])
+        elif inside := begun_exams(path):
+            yield from _ready(inside)
         else:
             if (sources := sources + 1) > 1 and out:
                 raise UserError("--out holds one exam. Leave it out, or give one video at a time.")
@@ -53,7 +50,7 @@ def find_exams(
 
 def _ready(exams: list[ExamFolder]) -> list[ExamFolder]:
     """One interrupted exam must not keep readers from the rest of its cohort."""
-    ready = [exam for exam in exams if exam.read_record().state != "started"]
+    ready = finished_exams(exams)
     if ready and (others := [exam.path for exam in exams if exam not in ready]):
         log.warning("Left out, since their screening has not finished: %s.", listed(others))
     return ready or exams

@@ -3,11 +3,11 @@
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from crohnlab.errors import UserError
+from crohnlab.models.mask_grid import mask_on_grid
 from crohnlab.saliency.anatomy import examine
 from crohnlab.saliency.feature_tap import FeatureTap
 from crohnlab.training.batches import Batch, require_masks
@@ -21,8 +21,7 @@ def share_inside(evidence: Tensor, masks: Tensor) -> Tensor:
         evidence: Maps (N, rows, columns).
         masks: (N, H, W). Each is averaged over the map's cells, and scaled to a peak of 1.
     """
-    cells = F.adaptive_avg_pool2d(masks.float(), (evidence.shape[1], evidence.shape[2]))
-    cells = cells / cells.amax(dim=(1, 2), keepdim=True)
+    cells = mask_on_grid(masks, (evidence.shape[1], evidence.shape[2]))
     positive = evidence.relu()
     return (positive * cells).sum(dim=(1, 2)) / positive.sum(dim=(1, 2)).clamp(min=1e-8)
 
